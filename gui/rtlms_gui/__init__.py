@@ -1,0 +1,1 @@
+"""The rtlms window: a view on the identifier's snapshots."""

@@ -1,0 +1,1 @@
+"""Identify a room's or a device's echo path, live or from recordings."""

@@ -1,0 +1,1 @@
+"""Bulk delay and clock drift between the reference and the microphones."""

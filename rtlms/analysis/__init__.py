@@ -1,0 +1,1 @@
+"""What the signals and the identified path say."""

@@ -1,0 +1,9 @@
+"""Array types shared by the whole package."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: Real samples, weights or spectra. Audio is float32 unless a docstring says otherwise.
+Floats = NDArray[np.floating[Any]]

@@ -1,0 +1,1 @@
+"""Where samples come from: devices, files and a simulated room."""

@@ -122,7 +122,7 @@ def _high_pass(hz: Floats, corner_hz: float) -> np.typing.NDArray[np.complex128]
 
 
 def line_response(samplerate: int, length_s: float = 0.016, *, seed: int = 0) -> Floats:
-    """A telephone hybrid's echo, `(taps,)`: 2 ms of zeros, then 8 ms of ringing, then zeros.
+    """A telephone hybrid's echo, `(taps,)`: 2 ms of zeros, then 6 ms of ringing, then zeros.
 
     It returns 10 dB less than it is sent.
     """

@@ -1,0 +1,86 @@
+"""What the worker reads from. Devices, files, stored runs and the simulated room all fit it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rtlms.arrays import Floats
+from rtlms.settings import Settings
+from rtlms.snapshot import Finding
+
+
+@dataclass(frozen=True)
+class Block:
+    """Float32 frames of equal number. The reader keeps them, so a source never reuses them."""
+
+    reference: Floats  # (frames, references)
+    mic: Floats  # (frames, mics)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Frames that were lost here."""
+
+    frames: int
+
+
+@dataclass(frozen=True)
+class Reset:
+    """The user made the identifier forget its path here."""
+
+
+@dataclass(frozen=True)
+class TruePath:
+    """The path that a simulation or an example recording really has."""
+
+    path: Floats  # (mics, references, taps), at the source's rate
+    ir_offset_samples: int  # the lag of its first tap
+
+
+#: A stored run also yields each change of settings and each reset, where it happened.
+Item = Block | Gap | Settings | Reset
+
+
+class Source(ABC):
+    """A stream of reference and microphone frames.
+
+    The constructor opens it, or raises `RtlmsError`. From then on the worker's thread calls
+    `start`, `read` and `close`. The worker pulls, so a file is read no faster than it is
+    identified; a device cannot wait, and keeps a ring buffer of its own.
+    """
+
+    samplerate: int
+    references: int
+    mics: int
+    #: The length, where it is known. It serves for progress; only `read` says where the end is.
+    frames: int | None = None
+    #: True for a device: frames come at their own pace, and are lost unless they are read.
+    live: bool = False
+    #: True if the samples cannot be had again, so that a run folder needs a copy of them.
+    needs_capture: bool = True
+    #: What the source has to tell. Assign a new tuple at any time; the worker passes it on.
+    findings: tuple[Finding, ...] = ()
+    #: Assign a new one whenever the path changes.
+    true_path: TruePath | None = None
+
+    @abstractmethod
+    def describe(self) -> Mapping[str, Any]:
+        """The source's entry in `run.json`: its `kind`, and where each channel comes from."""
+
+    @abstractmethod
+    def read(self, frames: int) -> Item | None:
+        """The next item, or None at the end. A block or a gap has at most `frames` frames.
+
+        A live source returns what it has, which is an empty block after a short wait in vain.
+        """
+
+    def start(self) -> None:  # noqa: B027
+        """Begin to play and to record. Nothing sounds before this."""
+
+    def finish(self) -> bool:
+        """Wind down. True if there are frames left that `read` should be given a moment for."""
+        return False
+
+    def close(self) -> None:  # noqa: B027
+        """Release everything, without a long wait. It may be called twice."""

@@ -1,0 +1,90 @@
+"""The one way in which this package compiles a function, and notice of when that happens."""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
+
+import numba
+from numba.core import caching, event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: Sums may be reordered, so that plain loops vectorise. NaN and infinity keep their meaning.
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def _sources(function: Any) -> set[Path]:
+    """The files of a kernel and of every kernel that it calls."""
+    found, waiting = {function}, [function]
+    while waiting:
+        caller = waiting.pop()
+        for name in caller.__code__.co_names:
+            callee = getattr(caller.__globals__.get(name), "py_func", None)
+            if callee is not None and callee not in found:
+                found.add(callee)
+                waiting.append(callee)
+    return {Path(inspect.getfile(each)) for each in found}
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache, which by itself misses a change to a callee in another file."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        here = Path(__file__)
+        files = sorted(_sources(self._py_func) | {here, here.with_name("simd.py")})
+        digest = hashlib.sha256(b"".join(file.read_bytes() for file in files))
+        return super()._index_key(sig, codegen), digest.hexdigest()
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs the next start some time, and nothing else
+            super().save_overload(sig, data)
+
+
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(*, reorder: bool = ..., inner: bool = ...) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, *, reorder: bool = False, inner: bool = False) -> Any:
+    """Compile on first use, release the GIL, and divide by zero as NumPy does.
+
+    The code is cached beside the source or, where that is read-only, in the user's cache folder.
+    `reorder` lets the compiler vectorise sums. `inner` is for a function that only kernels call:
+    it is inlined into them and gets no Python entry point, which shortens compilation.
+    """
+
+    def compiled(function: Function) -> Function:
+        dispatcher = numba.njit(
+            function,
+            nogil=True,
+            error_model="numpy",
+            fastmath=_REORDER if reorder else False,
+            forceinline=inner,
+            no_cpython_wrapper=inner,
+            no_cfunc_wrapper=True,
+        )
+        if not inner:
+            with suppress(RuntimeError):  # no folder can be written: compile in each process
+                dispatcher._cache = _Cache(function)
+        return cast(Function, dispatcher)
+
+    return compiled if function is None else compiled(function)
+
+
+@contextmanager
+def on_compile(notify: Callable[[], object]) -> Iterator[None]:
+    """Call `notify` once, on the compiling thread, if a kernel is not in the cache."""
+    waiting = [notify]
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: Any) -> None:
+            if waiting:
+                waiting.pop()()
+
+        def on_end(self, _: Any) -> None:
+            """Only the start is of interest."""
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,0 +1,246 @@
+"""Vectors of 16 floats for use inside kernels. LLVM maps them to the registers that are there.
+
+A vector has the precision of the array or scalar that it came from. `+ - * /` work on two vectors
+or on a vector and a number, and `a * b + c` becomes one fused instruction. An index counts the
+elements of a C-contiguous array of any shape from its start, and is not checked.
+"""
+
+import operator
+import platform
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
+
+from rtlms.arrays import Floats
+
+LANES = 16
+_CACHE_LINE_BYTES = 64
+_INT = ir.IntType(32)
+
+
+class Vector(Protocol):
+    """What a vector offers, for annotations."""
+
+    def __add__(self, other: "Vector | float") -> "Vector": ...
+    def __sub__(self, other: "Vector | float") -> "Vector": ...
+    def __mul__(self, other: "Vector | float") -> "Vector": ...
+    def __truediv__(self, other: "Vector | float") -> "Vector": ...
+    def __radd__(self, other: float) -> "Vector": ...
+    def __rsub__(self, other: float) -> "Vector": ...
+    def __rmul__(self, other: float) -> "Vector": ...
+    def __rtruediv__(self, other: float) -> "Vector": ...
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Floats:
+    """Zeros that start on a cache line. A copy may not, and is then slower but still right."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
+    start = -spare.ctypes.data % _CACHE_LINE_BYTES
+    return spare[start : start + size].view(dtype).reshape(shape)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"vector({dtype})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, LANES))
+
+
+def _lanes(indices: Any) -> Any:
+    return ir.Constant(ir.VectorType(_INT, LANES), list(indices))
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT(0))
+    return builder.shuffle_vector(first, first, _lanes([0] * LANES))
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    return builder.call(function, args, **flags)
+
+
+def _math(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *args: Any) -> Any:
+        kind = args[0].type
+        return _call(builder, f"{name}.v{LANES}{kind.element.intrinsic_name}", kind, *args)
+
+    return emit
+
+
+def _common(*operands: Any) -> Any:
+    """The type of the vectors among the operands, if there are any and they agree."""
+    kinds = {each for each in operands if not isinstance(each, types.Number)}
+    return kinds.pop() if len(kinds) == 1 and isinstance(*kinds, _VectorType) else None
+
+
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Make `emit(builder, *vectors)` take numbers too."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        dtype = signature.return_type.dtype
+        vectors = [
+            arg
+            if isinstance(kind, _VectorType)
+            else _spread(builder, context.cast(builder, arg, kind, dtype))
+            for arg, kind in zip(args, signature.args, strict=True)
+        ]
+        return emit(builder, *vectors)
+
+    return lower
+
+
+def _unary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a: (a(a), _lowering(emit)))
+
+
+def _binary(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a, b: (_common(a, b)(a, b), _lowering(emit)))
+
+
+def _operator(name: str, instruction: str) -> None:
+    lower = _lowering(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    for function in getattr(operator, name), getattr(operator, f"i{name}"):
+        type_callable(function)(lambda _: lambda a, b: _common(a, b))
+        lower_builtin(function, _VectorType, _VectorType)(lower)
+        lower_builtin(function, _VectorType, types.Number)(lower)
+        lower_builtin(function, types.Number, _VectorType)(lower)
+
+
+_operator("add", "fadd")
+_operator("sub", "fsub")
+_operator("mul", "fmul")
+_operator("truediv", "fdiv")
+
+
+def _choose(comparison: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    element = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+    vector = context.get_value_type(_VectorType(kind.dtype))
+    return builder.bitcast(element, vector.as_pointer())
+
+
+def _load(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, *args)
+        return builder.load(address, align=4, typ=context.get_value_type(signature.return_type))
+
+    return (_VectorType(array.dtype)(array, types.intp), emit) if array.layout == "C" else None
+
+
+def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
+
+    signature = types.void(array, types.intp, _VectorType(array.dtype))
+    return (signature, emit) if array.layout == "C" else None
+
+
+def _splat(_: Any, value: Any) -> Any:
+    return _VectorType(value)(value), _lowering(lambda builder, vector: vector)
+
+
+def _zeros(_: Any, array: Any) -> Any:
+    kind = _VectorType(array.dtype)
+    return kind(array), lambda context, *_: context.get_value_type(kind)(None)
+
+
+def _total(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, half = args[0], LANES // 2
+        while half:  # a fixed order, so that every call site rounds alike
+            upper = builder.shuffle_vector(value, value, _lanes(i ^ half for i in range(LANES)))
+            value, half = builder.fadd(value, upper), half // 2
+        return builder.extract_element(value, _INT(0))
+
+    return vector.dtype(vector), emit
+
+
+def _where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+    return _common(a, b, then, otherwise)(a, b, then, otherwise), _lowering(emit)
+
+
+def _clear_lane(_: Any, vector: Any, lane: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.icmp_signed("==", _lanes(range(LANES)), _spread(builder, args[1]))
+        return builder.select(chosen, args[0].type(None), args[0])
+
+    return vector(vector, types.int32), emit
+
+
+def _swap_float_mode(builder: Any, change: Callable[[Any, Any], Any]) -> Any:
+    """Set the floating-point control register to `change(old, flush bits)`; return the old."""
+    machine, word = platform.machine().lower(), ir.IntType(64)
+    if machine in ("x86_64", "amd64"):
+        slot = cgutils.alloca_once(builder, _INT)
+        pointer = builder.bitcast(slot, cgutils.voidptr_t)
+        _call(builder, "x86.sse.stmxcsr", ir.VoidType(), pointer)
+        old = builder.zext(builder.load(slot), word)
+        builder.store(builder.trunc(change(old, word(0x8040)), _INT), slot)  # FTZ and DAZ
+        _call(builder, "x86.sse.ldmxcsr", ir.VoidType(), pointer)
+        return old
+    if machine in ("aarch64", "arm64"):
+        old = builder.asm(ir.FunctionType(word, []), "mrs $0, fpcr", "=r", [], True)
+        write = ir.FunctionType(ir.VoidType(), [word])
+        builder.asm(write, "msr fpcr, $0", "r,~{memory}", [change(old, word(1 << 24))], True)  # FZ
+        return old
+    return word(0)
+
+
+def _flush_denormals(_: Any) -> Any:
+    return types.int64(), lambda _, builder, *__: _swap_float_mode(builder, builder.or_)
+
+
+def _restore_denormals(_: Any, mode: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _swap_float_mode(builder, lambda *_: args[0])
+
+    return types.void(types.int64), emit
+
+
+_Operand = Vector | float
+
+load: Callable[[Floats, int], Vector] = intrinsic(_load)
+store: Callable[[Floats, int, Vector], None] = intrinsic(_store)
+#: A float32 or float64 in every lane.
+splat: Callable[[Any], Vector] = intrinsic(_splat)
+#: Zero in every lane, in the precision of an array.
+zeros: Callable[[Floats], Vector] = intrinsic(_zeros)
+#: The sum of the lanes.
+total: Callable[[Vector], float] = intrinsic(_total)
+sqrt: Callable[[Vector], Vector] = _unary(_math("sqrt"))
+absolute: Callable[[Vector], Vector] = _unary(_math("fabs"))
+copysign: Callable[[_Operand, _Operand], Vector] = _binary(_math("copysign"))
+#: Both give their second operand where either is NaN.
+maximum: Callable[[_Operand, _Operand], Vector] = _binary(_choose(">"))
+minimum: Callable[[_Operand, _Operand], Vector] = _binary(_choose("<"))
+#: `where_less(a, b, then, otherwise)`, lane by lane.
+where_less: Callable[[_Operand, _Operand, _Operand, _Operand], Vector] = intrinsic(_where_less)
+#: Move every lane up by one and put a number into lane 0.
+shift_in: Callable[[Vector, float], Vector] = _binary(
+    lambda builder, a, b: builder.shuffle_vector(a, b, _lanes([LANES, *range(LANES - 1)]))
+)
+#: Zero one lane. A lane past the last changes nothing.
+clear_lane: Callable[[Vector, int], Vector] = intrinsic(_clear_lane)
+#: Treat denormals, which are slow, as zero on this thread. Returns the mode to restore.
+flush_denormals: Callable[[], int] = intrinsic(_flush_denormals)
+restore_denormals: Callable[[int], None] = intrinsic(_restore_denormals)

@@ -1,0 +1,68 @@
+"""Which part of a recording to use. Imports nothing heavy, so `--help` stays quick."""
+
+import math
+from dataclasses import dataclass
+
+from rtlms.errors import UsageError
+
+#: Headerless sample formats, by FFmpeg's names: libsndfile's subtype and byte order for each.
+RAW_FORMATS = {
+    "u8": ("PCM_U8", "FILE"),
+    "s8": ("PCM_S8", "FILE"),
+    "s16le": ("PCM_16", "LITTLE"),
+    "s16be": ("PCM_16", "BIG"),
+    "s24le": ("PCM_24", "LITTLE"),
+    "s24be": ("PCM_24", "BIG"),
+    "s32le": ("PCM_32", "LITTLE"),
+    "s32be": ("PCM_32", "BIG"),
+    "f32le": ("FLOAT", "LITTLE"),
+    "f32be": ("FLOAT", "BIG"),
+    "f64le": ("DOUBLE", "LITTLE"),
+    "f64be": ("DOUBLE", "BIG"),
+    "mulaw": ("ULAW", "FILE"),
+    "alaw": ("ALAW", "FILE"),
+}
+#: The most channels that libsndfile takes in a file.
+MAX_FILE_CHANNELS = 1024
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Channels (from 1), a span of time, and what a headerless file cannot say of itself."""
+
+    reference_channels: tuple[int, ...] | None = None
+    mic_channels: tuple[int, ...] | None = None
+    start_s: float = 0.0
+    end_s: float | None = None
+    raw_samplerate: int | None = None
+    raw_format: str | None = None
+    raw_channels: int = 1
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.start_s) and self.start_s >= 0):
+            raise UsageError(f"A start at {self.start_s:g} s is out of range.\nGive 0 or later.")
+        if self.end_s is not None and not self.start_s < self.end_s < math.inf:
+            raise UsageError(
+                f"The span from {self.start_s:g} s to {self.end_s:g} s cannot be read.\n"
+                "Give an --end that is later than --start."
+            )
+        if self.raw_format is not None and self.raw_format not in RAW_FORMATS:
+            raise UsageError(
+                f"There is no sample format called {self.raw_format!r}.\n"
+                f"Give one of {', '.join(RAW_FORMATS)}."
+            )
+        if (self.raw_samplerate is None) != (self.raw_format is None):
+            raise UsageError(
+                "Headerless audio needs both its rate and its sample format.\n"
+                "Give, for example, --raw-samplerate 16000 --raw-format s16le."
+            )
+        if not 1 <= self.raw_channels <= MAX_FILE_CHANNELS:
+            raise UsageError(
+                f"A file cannot have {self.raw_channels} channels.\nGive 1 to {MAX_FILE_CHANNELS}."
+            )
+        for channels in (self.reference_channels, self.mic_channels):
+            if channels is not None and len(set(channels)) < len(channels):
+                raise UsageError(
+                    f"The channels {','.join(map(str, channels))} name one twice.\n"
+                    "Name each channel once."
+                )

@@ -16,7 +16,7 @@ class Ring:
 
     def __init__(self, capacity: int, channels: int) -> None:
         self.capacity = capacity
-        self._frames = np.zeros((capacity, channels), np.float32)
+        self._frames = np.full((capacity, channels), 0, np.float32)  # touches every page now
         self._written = 0
         self._read = 0
         self._gaps: deque[tuple[int, int]] = deque()  # (frames written before it, its length)
@@ -56,15 +56,15 @@ class Ring:
         self._gaps.append((self._written, frames))
 
     def read(self, frames: int) -> Floats | Gap:
-        """A gap, or else a copy of the frames before the next gap; at most `frames` of either."""
+        """A gap no longer than the ring, or else a copy of up to `frames` before the next gap."""
         filled = self.filled  # before the gaps are looked at, so that none lies unseen within it
         lost = 0
-        while self._gaps and self._gaps[0][0] == self._read and lost < frames:
+        while self._gaps and self._gaps[0][0] == self._read and lost < self.capacity:
             lost += self._gaps.popleft()[1]
-        if lost > frames:
-            self._gaps.appendleft((self._read, lost - frames))
+        if lost > self.capacity:
+            self._gaps.appendleft((self._read, lost - self.capacity))
         if lost:
-            return Gap(min(lost, frames))
+            return Gap(min(lost, self.capacity))
         count = min(frames, filled, self._gaps[0][0] - self._read if self._gaps else filled)
         start = self._read % self.capacity
         first = min(count, self.capacity - start)

@@ -64,23 +64,24 @@ class Source(ABC):
     #: Assign a new one whenever the path changes.
     true_path: TruePath | None = None
 
+    @property
+    def backlog(self) -> int:
+        """The frames that a live source has received and nobody has read yet."""
+        return 0
+
     @abstractmethod
     def describe(self) -> Mapping[str, Any]:
         """The source's entry in `run.json`: its `kind`, and where each channel comes from."""
 
     @abstractmethod
     def read(self, frames: int) -> Item | None:
-        """The next item, or None at the end. A block or a gap has at most `frames` frames.
+        """The next item, or None at the end. A block has at most `frames` frames.
 
         A live source returns what it has, which is an empty block after a short wait in vain.
         """
 
     def start(self) -> None:  # noqa: B027
         """Begin to play and to record. Nothing sounds before this."""
-
-    def finish(self) -> bool:
-        """Wind down. True if there are frames left that `read` should be given a moment for."""
-        return False
 
     def close(self) -> None:  # noqa: B027
         """Release everything, without a long wait. It may be called twice."""

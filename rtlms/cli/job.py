@@ -1,0 +1,209 @@
+"""Runs a source into a run folder while the terminal watches: the body of replay and log."""
+
+import os
+import signal
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from rtlms.audio.source import Source
+from rtlms.cli.options import GateFlags
+from rtlms.cli.shell import THRESHOLD_MISSED, say
+from rtlms.cli.terminal import StatusLine, about_mics, bar, clock, figure, result_text
+from rtlms.errors import RtlmsError
+from rtlms.runs.encoding import json_line
+from rtlms.runs.storage import Storage
+from rtlms.runs.summary import summarize
+from rtlms.settings import Settings
+from rtlms.snapshot import Event, Metrics, Snapshot
+from rtlms.worker import Listener, Worker
+
+REFRESH_S = 0.1
+#: A finding that comes and goes, as double talk does, is told at most this often.
+REPEAT_S = 60.0
+#: These concern what is lost, and are told every time, also when they end.
+ALWAYS_TOLD = ("device_lost", "too_slow")
+#: If standard output or error is not read, the oldest lines are dropped past this many.
+MAX_WAITING_LINES = 10_000
+
+
+class _Narrator(Listener):
+    """Turns what the worker tells into lines, for the main thread to print."""
+
+    def __init__(self, source: Source, live: bool) -> None:
+        self.messages: deque[str] = deque(maxlen=MAX_WAITING_LINES)
+        self.records: deque[dict[str, Any]] = deque(maxlen=MAX_WAITING_LINES)
+        self._source = source
+        self._live = live
+        self._told: dict[tuple[str, int | None], float] = {}
+
+    def compiling(self) -> None:
+        self.messages.append("Compiling the filter for this processor. This happens only once.")
+
+    def refused(self, error: RtlmsError) -> None:
+        self.messages.append(str(error))
+
+    def item(self, item: Metrics | Event) -> None:
+        if not (self._live and isinstance(item, Event) and item.kind == "finding"):
+            return
+        time_s = item.sample / self._source.samplerate
+        code, mic = item.data["code"], item.data["mic"]
+        due = item.data["active"] and time_s >= self._told.get((code, mic), -REPEAT_S) + REPEAT_S
+        if due or code in ALWAYS_TOLD:
+            self._told[code, mic] = time_s
+            mics = [mic] if mic and self._source.mics > 1 else []
+            self.messages.append(f"{clock(time_s)}  {about_mics(item.data['message'], mics)}")
+
+    def snapshot(self, snapshot: Snapshot) -> None:
+        record = summarize(snapshot, complete=False)
+        for entry, mic in zip(record["mics"], snapshot.mics, strict=True):
+            entry |= {"level_db": mic.level_db, "residual_db": mic.residual_db}
+        record["findings"] = [finding for finding in record["findings"] if finding["active"]]
+        self.records.append(record | {"reference_db": snapshot.reference_db} | self.stamp(record))
+
+    def stamp(self, record: dict[str, Any]) -> dict[str, Any]:
+        stamp = {"time_s": record["duration_s"]}
+        if self._live:
+            stamp["utc"] = datetime.now(UTC).isoformat(timespec="milliseconds")
+        return stamp
+
+
+def run_job(
+    source: Source,
+    settings: Settings,
+    folder: Path,
+    storage: Storage,
+    gate: GateFlags,
+    *,
+    json: bool,
+    interval_s: float = 1.0,
+    duration_s: float | None = None,
+    live: bool = False,
+    realtime: bool = False,
+    greeting: str | None = None,
+) -> None:
+    """Identify until the end or a signal, then print the result and apply the gate."""
+    narrator = _Narrator(source, live)
+    with closing(source), _stop_requests() as stops:
+        worker = Worker(
+            source,
+            settings,
+            narrator,
+            realtime=realtime,
+            duration_s=duration_s,
+            snapshot_every_s=interval_s if json else None,
+        )
+        recorder = worker.record(folder, storage)
+        if greeting:
+            say(greeting)
+        worker.start()
+        _watch(worker, narrator, stops, live, duration_s)
+    worker.raise_error()
+    summary = recorder.summary
+    if summary is None:
+        raise RtlmsError("Stopped before the first frame, so nothing was stored.")
+    if json:
+        _print(json_line(summary | narrator.stamp(summary)))
+        say(result_text(summary, folder))
+    else:
+        _print(result_text(summary, folder) + "\n")
+
+    if any(each.code == "device_lost" and each.active for each in source.findings):
+        raise RtlmsError(
+            "The run ended while its device was lost.\nCheck the cable, and try again."
+        )
+    if stops and not live:
+        raise RtlmsError(f"Stopped early: the result covers {summary['duration_s']:.1f} s only.")
+    if misses := gate.misses(summary):
+        say("\n".join(misses))
+        raise typer.Exit(THRESHOLD_MISSED)
+
+
+def _watch(
+    worker: Worker, narrator: _Narrator, stops: list[int], live: bool, duration_s: float | None
+) -> None:
+    line = StatusLine()
+    source = worker.source
+    total = duration_s * source.samplerate if duration_s else source.frames
+    finished = False
+    try:
+        while not finished:
+            finished = worker.wait(REFRESH_S)
+            while narrator.messages:
+                line.say(narrator.messages.popleft())
+            while narrator.records:
+                line.clear()
+                if not _print(json_line(narrator.records.popleft())):
+                    stops.append(0)
+            if stops or worker.recording_error:
+                worker.stop(timeout=0)
+            if line.visible and worker.status.state == "running":
+                line.show(_status(worker, total, live))
+        line.clear()
+    finally:
+        # Even if the terminal has gone, the folder is finished.
+        worker.stop(timeout=30)
+
+
+def _status(worker: Worker, total: float | None, live: bool) -> str:
+    status, snapshot = worker.status, worker.snapshot
+    parts = [clock(status.frames / worker.source.samplerate)]
+    if total and live:
+        parts[0] += f" of {clock(total / worker.source.samplerate)}"
+    elif total:
+        parts.insert(0, bar(status.frames / total))
+    if snapshot:
+        mic = snapshot.mics[0]
+        if mic.delay_ms is None:
+            parts.append("no echo yet")
+        else:
+            parts += [f"delay {mic.delay_ms:.2f} ms", f"ERLE {figure(mic.erle_db, '.1f', 'dB')}"]
+        if live:
+            parts.append(f"mic {max(mic.level_db, -99):.0f} dB")
+    if live:
+        parts += [f"load {status.load:.0%}", f"lost {status.dropped_frames}"]
+    elif total and status.load:
+        left_s = max(total - status.frames, 0) / worker.source.samplerate * status.load
+        parts.append(f"{clock(left_s)} left")
+    return "  ".join(parts)
+
+
+def _print(text: str) -> bool:
+    """Write to standard output. False if its reader has gone, as `head` does."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return False
+    return True
+
+
+@contextmanager
+def _stop_requests() -> Iterator[list[int]]:
+    """Collect Ctrl-C, SIGTERM and a closed terminal. One that comes much later ends us at once."""
+    stops: list[int] = []
+    first = 0.0
+
+    def note(number: int, _: object) -> None:
+        nonlocal first
+        first = first or time.monotonic()
+        if time.monotonic() - first > 1:  # `timeout` and `uv run` each send two in a row
+            os._exit(128 + number)
+        stops.append(number)
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield stops
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,235 @@
+"""The options that several commands share, in groups that `as_command` spreads out."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from rtlms.audio.files_selection import RAW_FORMATS, Selection
+from rtlms.audio.setup import DEFAULT_LEVEL_DB, DeviceSetup
+from rtlms.errors import UsageError
+from rtlms.filters.registry import BUILT_IN, load_algorithm
+from rtlms.runs.storage import DEFAULT_PATH_INTERVAL_S, Storage, check_free, new_folder_name
+from rtlms.settings import DEFAULT_ALGORITHM, DEFAULT_TAIL_MS, Settings
+
+#: Pink noise gives the bass, where rooms are noisiest, as much energy as each octave above it.
+#: A second of tail holds the 35 dB of decay that T20 needs in rooms up to a T60 of about 1.5 s.
+ROOM_PROBE, ROOM_TAIL_MS = "pink", 1000.0
+
+_SIZE_UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def parse_channels(text: str | None) -> tuple[int, ...] | None:
+    """Channel numbers from text such as `1,2` or `1-4,7`."""
+    if text is None:
+        return None
+    channels: list[int] = []
+    for item in re.sub(r"\s*-\s*", "-", text).replace(",", " ").split() or [""]:
+        match = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", item)
+        if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
+            raise UsageError(
+                f"'{text}' is not a list of channels.\nCount them from 1, as in 1,2 or 1-4."
+            )
+        channels += range(int(match[1]), int(match[2] or match[1]) + 1)
+    if len(set(channels)) < len(channels):
+        raise UsageError(f"'{text}' names a channel twice.\nGive each one once.")
+    return tuple(channels)
+
+
+def parse_size(text: str) -> int:
+    """Bytes from text such as `500MB`, `1.5G` or `2 GiB`."""
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", text.strip().lower())
+    if not match:
+        raise UsageError(f"'{text}' is not a size.\nGive one such as 500MB or 2GB.")
+    return round(
+        float(match[1]) * int((1024 if match[3] else 1000) ** _SIZE_UNITS.get(match[2], 0))
+    )
+
+
+def _parse_parameter(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise UsageError(
+            f"'{text}' is not a parameter.\nGive a name and a number, as in --param mu=0.01"
+        ) from None
+
+
+@dataclass(frozen=True)
+class FilterFlags:
+    algorithm: Annotated[
+        str | None,
+        _option(
+            "NAME",
+            f"One of {', '.join(BUILT_IN)}, or your own FILE.py:CLASS. "
+            f"[default: {DEFAULT_ALGORITHM}]",
+        ),
+    ] = None
+    tail_ms: Annotated[
+        float | None,
+        _option("MS", f"Length of the path that is modelled. [default: {DEFAULT_TAIL_MS:g}]"),
+    ] = None
+    delay_ms: Annotated[float | None, _option("MS", "Where the echo starts. [default: found]")] = (
+        None
+    )
+    group_size: Annotated[int | None, _option("TAPS", "Taps in a group. [default: chosen]")] = None
+    param: Annotated[
+        list[str] | None,
+        _option("NAME=VALUE", "A keyword of the filter, such as mu=0.01. May be repeated."),
+    ] = None
+    preset: Annotated[
+        Literal["room"] | None,
+        _option("room", f"Measure a room: {ROOM_PROBE} noise and a tail of {ROOM_TAIL_MS:g} ms."),
+    ] = None
+
+    def settings(self, base: Settings | None = None) -> Settings:
+        """`base`, or the defaults, with the options that were given laid over it."""
+        base = base or Settings()
+        given: dict[str, Any] = {"tail_ms": ROOM_TAIL_MS} if self.preset else {}
+        for name in ("tail_ms", "delay_ms", "group_size"):
+            if (value := getattr(self, name)) is not None:
+                given[name] = value
+        algorithm = base.algorithm if self.algorithm is None else load_algorithm(self.algorithm)
+        if algorithm != base.algorithm:
+            base = replace(base, algorithm=algorithm, parameters={}, group_size=None)
+        parameters = {**base.parameters, **dict(map(_parse_parameter, self.param or []))}
+        return replace(base, parameters=parameters, **given)
+
+
+@dataclass(frozen=True)
+class ChannelFlags:
+    mic_channels: Annotated[
+        str | None,
+        _option("1,2", "The microphones. [default: all of a file's, the first of a device's]"),
+    ] = None
+    reference_channels: Annotated[
+        str | None,
+        _option("1,2", "The reference. Live, these are inputs, and nothing is played."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class FileFlags:
+    start: Annotated[float, _option("S", "Begin at this time in the files.")] = 0.0
+    end: Annotated[float | None, _option("S", "End at this time in the files.")] = None
+    raw_samplerate: Annotated[int | None, _option("HZ", "The rate of headerless PCM.")] = None
+    raw_format: Annotated[str | None, _option("NAME", f"Its format: {', '.join(RAW_FORMATS)}.")] = (
+        None
+    )
+    raw_channels: Annotated[int, _option("N", "Its channels. [default: 1]")] = 1
+
+    def selection(self, channels: ChannelFlags) -> Selection:
+        return Selection(
+            reference_channels=parse_channels(channels.reference_channels),
+            mic_channels=parse_channels(channels.mic_channels),
+            start_s=self.start,
+            end_s=self.end,
+            raw_samplerate=self.raw_samplerate,
+            raw_format=self.raw_format,
+            raw_channels=self.raw_channels,
+        )
+
+
+@dataclass(frozen=True)
+class DeviceFlags:
+    device: Annotated[
+        str | None, _option("NAME", "Input and output, by number or part of the name.")
+    ] = None
+    input_device: Annotated[str | None, _option("NAME", "The microphones' device.")] = None
+    output_device: Annotated[str | None, _option("NAME", "The loudspeaker's device.")] = None
+    reference_device: Annotated[
+        str | None, _option("NAME", "Record the reference from this input, and play nothing.")
+    ] = None
+    output_channels: Annotated[
+        str | None, _option("1,2", "Where to play; each is a reference. [default: 1]")
+    ] = None
+    samplerate: Annotated[int | None, _option("HZ", "[default: the device's own]")] = None
+    probe: Annotated[
+        str | None, _option("KIND", "What to play: white, pink or an audio file. [default: white]")
+    ] = None
+    level_db: Annotated[
+        float,
+        _option("DB", f"The probe's RMS, 0 being full scale. [default: {DEFAULT_LEVEL_DB:g}]"),
+    ] = DEFAULT_LEVEL_DB
+
+    def setup(self, channels: ChannelFlags, filter: FilterFlags) -> DeviceSetup:
+        setup = DeviceSetup(
+            input_device=self.input_device or self.device,
+            output_device=self.output_device or self.device,
+            reference_device=self.reference_device,
+            mic_channels=parse_channels(channels.mic_channels),
+            reference_channels=parse_channels(channels.reference_channels),
+            output_channels=parse_channels(self.output_channels),
+            samplerate=self.samplerate,
+            probe=self.probe or (ROOM_PROBE if filter.preset else DeviceSetup.probe),
+            level_db=self.level_db,
+        )
+        if not setup.plays and (self.probe or self.output_device or self.output_channels):
+            raise UsageError(
+                "With --reference-channels or --reference-device nothing is played.\n"
+                "Leave out --probe, --output-device and --output-channels, or else the reference."
+            )
+        return setup
+
+
+@dataclass(frozen=True)
+class StorageFlags:
+    output: Annotated[
+        Path | None, _option("DIR", "The run folder. [default: rtlms-DATE-TIME]", "-o", "--output")
+    ] = None
+    no_audio: Annotated[
+        bool, Option("--no-audio", help="Store neither the capture nor the residual.")
+    ] = False
+    max_disk: Annotated[
+        str | None, _option("SIZE", "Delete the run's oldest files to stay under this, e.g. 2GB.")
+    ] = None
+    path_interval: Annotated[
+        float, _option("S", f"Store the path this often. [default: {DEFAULT_PATH_INTERVAL_S:g}]")
+    ] = DEFAULT_PATH_INTERVAL_S
+
+    def folder(self) -> Path:
+        folder = self.output or new_folder_name()
+        check_free(folder)
+        return folder
+
+    def storage(self) -> Storage:
+        max_bytes = None if self.max_disk is None else parse_size(self.max_disk)
+        return Storage(not self.no_audio, max_bytes, self.path_interval)
+
+
+@dataclass(frozen=True)
+class GateFlags:
+    min_erle: Annotated[
+        float | None, _option("DB", "Exit with 3 unless every microphone's ERLE is this or more.")
+    ] = None
+    max_delay_ms: Annotated[
+        float | None, _option("MS", "Exit with 3 unless every delay is within this, either way.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        for name, value in (("--min-erle", self.min_erle), ("--max-delay-ms", self.max_delay_ms)):
+            if value is not None and not math.isfinite(value):
+                raise UsageError(f"{name} is {value}.\nGive a finite number.")
+
+    def misses(self, summary: dict[str, Any]) -> list[str]:
+        """A sentence for each threshold that is missed. A figure that is unknown misses it."""
+        misses = []
+        for mic in summary["mics"]:
+            erle, delay, whose = mic["erle_db"], mic["delay_ms"], f"microphone {mic['mic']}"
+            if self.min_erle is not None and (erle is None or erle < self.min_erle):
+                value = "unknown" if erle is None else f"{erle:.2f} dB"
+                misses.append(f"Missed --min-erle {self.min_erle:g}: {whose}'s ERLE is {value}.")
+            if self.max_delay_ms is not None and (delay is None or abs(delay) > self.max_delay_ms):
+                value = "unknown" if delay is None else f"{delay:.2f} ms"
+                misses.append(
+                    f"Missed --max-delay-ms {self.max_delay_ms:g}: {whose}'s delay is {value}."
+                )
+        return misses

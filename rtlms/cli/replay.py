@@ -1,0 +1,35 @@
+"""`rtlms replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from rtlms.cli.options import ChannelFlags, FileFlags, FilterFlags, GateFlags, StorageFlags
+from rtlms.cli.terminal import JsonOption
+
+
+def command(
+    recordings: Annotated[
+        list[Path], Argument(metavar="REFERENCE MIC | CAPTURE | RUN_FOLDER", show_default=False)
+    ],
+    store: StorageFlags,
+    filter: FilterFlags,
+    channels: ChannelFlags,
+    files: FileFlags,
+    gate: GateFlags,
+    json: JsonOption = False,
+) -> None:
+    """Identify the echo path in recordings.
+
+    Give a reference file and a microphone file, or one file with the reference in channel 1 and
+    microphones in the rest, or a run folder to repeat that run.
+    """
+    folder, storage, settings = store.folder(), store.storage(), filter.settings()
+    selection = files.selection(channels)
+
+    from rtlms.cli.job import run_job
+    from rtlms.runs.replay import open_recording
+
+    source, stored = open_recording(recordings, selection, filter.settings)
+    run_job(source, stored or settings, folder, storage, gate, json=json)

@@ -1,0 +1,141 @@
+"""What a run looks like in the terminal: the status line, findings as they come, the result."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from rtlms.cli.shell import printable, say
+
+JsonOption = Annotated[
+    bool,
+    Option("--json", help="Print JSON lines on standard output, and all else on standard error."),
+]
+
+_BAR_WIDTH = 24
+_MAX_WIDTH = 100
+
+
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+
+
+def figure(value: float | None, form: str, unit: str) -> str:
+    return "unknown" if value is None else f"{value:{form}} {unit}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def bar(share: float) -> str:
+    share = min(share, 1)
+    return f"[{'#' * round(share * _BAR_WIDTH):-<{_BAR_WIDTH}}] {share:4.0%}"
+
+
+class StatusLine:
+    """One line on standard error that is redrawn in place. In a pipe or a log it stays away."""
+
+    def __init__(self) -> None:
+        self.visible = sys.stderr.isatty()
+        self._length = 0
+
+    def show(self, text: str) -> None:
+        text = text[: shutil.get_terminal_size().columns - 1]
+        sys.stderr.write(f"\r{text:{self._length}}")
+        sys.stderr.flush()
+        self._length = len(text)
+
+    def clear(self) -> None:
+        if self._length:
+            self.show("")
+            sys.stderr.write("\r")
+
+    def say(self, message: str) -> None:
+        self.clear()
+        say(message)
+
+
+def result_text(summary: Mapping[str, Any], folder: Path) -> str:
+    """The run's figures and findings, for a person."""
+    mics = summary["mics"]
+    lines = [
+        f"{summary['duration_s']:.1f} s at {summary['samplerate']} Hz, "
+        f"{counted(len(mics), 'microphone')}"
+    ]
+    rows = _one_mic(mics[0]) if len(mics) == 1 else _several_mics(mics)
+    if summary["drift_ppm"] is not None:
+        rows.append(("Clock drift", f"{summary['drift_ppm']:+.1f} ppm"))
+    if lost := summary["dropped_frames"]:
+        rows.append(("Lost", f"{counted(lost, 'frame')} ({lost / summary['samplerate']:.2f} s)"))
+    width = max(len(label) for label, _ in rows)
+    lines += [_wrap(text, f"  {label:{width}}  ") for label, text in rows]
+    if summary["findings"]:
+        lines += ["", "Findings"]
+        lines += [_wrap(text, "  - ") for text in _finding_texts(summary["findings"], len(mics))]
+    return printable("\n".join([*lines, "", f"The run is in {folder}"]))
+
+
+def _one_mic(mic: Mapping[str, Any]) -> list[tuple[str, str]]:
+    from rtlms.analysis.describe import path_lines
+
+    rows = [
+        ("Delay", figure(mic["delay_ms"], ".2f", "ms")),
+        ("Echo removed (ERLE)", figure(mic["erle_db"], ".1f", "dB")),
+    ]
+    if mic["delay_ms"] is not None:
+        for number, path in enumerate(mic["paths"], 1):
+            if len(mic["paths"]) > 1:
+                rows.append((f"From reference {number}", ""))
+            rows += path_lines(path)
+    return rows
+
+
+def _several_mics(mics: list[Mapping[str, Any]]) -> list[tuple[str, str]]:
+    return [
+        (
+            f"Microphone {mic['mic']}",
+            f"delay {figure(mic['delay_ms'], '.2f', 'ms')}, "
+            f"ERLE {figure(mic['erle_db'], '.1f', 'dB')}",
+        )
+        for mic in mics
+    ]
+
+
+def _finding_texts(findings: list[Mapping[str, Any]], mics: int) -> list[str]:
+    """Each message once, those that still hold first, with the microphones that it concerns."""
+    concerned: dict[tuple[bool, str], list[int]] = {}
+    for finding in findings:
+        numbers = concerned.setdefault((not finding["active"], finding["message"]), [])
+        if finding["mic"] is not None and mics > 1:
+            numbers.append(finding["mic"])
+    return [
+        ("Earlier: " if over else "") + about_mics(message, numbers)
+        for (over, message), numbers in sorted(concerned.items(), key=lambda item: item[0][0])
+    ]
+
+
+def about_mics(message: str, numbers: list[int]) -> str:
+    if not numbers or (len(numbers) == 1 and f"icrophone {numbers[0]}" in message):
+        return message
+    return f"Microphone{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}: {message}"
+
+
+def _wrap(text: str, first: str) -> str:
+    """Folded for a terminal. A pipe gets whole lines, so that a search finds a phrase."""
+    if not text or not sys.stdout.isatty():
+        return (first + text).rstrip()
+    width = max(min(shutil.get_terminal_size().columns, _MAX_WIDTH), len(first) + 20)
+    return textwrap.fill(
+        text,
+        width,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_on_hyphens=False,
+    )

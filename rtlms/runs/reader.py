@@ -1,0 +1,157 @@
+"""Reads a run folder, also one that is still being written or whose writer was killed."""
+
+import bisect
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import soundfile
+
+from rtlms.arrays import Floats
+from rtlms.errors import RtlmsError
+from rtlms.runs import encoding, storage
+from rtlms.runs.storage import find_parts
+from rtlms.settings import Settings
+from rtlms.snapshot import Event, Snapshot
+
+Audio = Literal["capture", "residual"]
+_AUDIO_FILES = {"capture": storage.CAPTURE, "residual": storage.RESIDUAL}
+_HEADER_BYTES = len(encoding.wav_header(1, 1, 0))
+
+
+class Run:
+    """A run folder. Files are read when they are asked for; `docs/run-folder.md` describes them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if not (folder / storage.INFO).is_file():
+            cause = f"has no {storage.INFO}" if folder.is_dir() else "is no folder"
+            raise RtlmsError(
+                f"{folder} {cause if folder.exists() else 'does not exist'}, so it is not a run.\n"
+                "Give the folder that rtlms replay or rtlms log wrote."
+            )
+        with _reading(folder / storage.INFO) as path:
+            #: The content of `run.json`.
+            self.info: dict[str, Any] = json.loads(path.read_bytes())
+            if self.info["format_version"] != storage.FORMAT_VERSION:
+                raise RtlmsError(
+                    f"{folder} has format version {self.info['format_version']}, but this rtlms "
+                    f"reads version {storage.FORMAT_VERSION}.\nUpgrade rtlms."
+                )
+            self.samplerate: int = self.info["samplerate"]
+            #: The settings at the start; `events` has the changes.
+            self.settings = Settings(**self.info["settings"])
+            roles = [channel["role"] for channel in self.info["channels"]]
+            self.references, self.mics = roles.count("reference"), roles.count("mic")
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The content of `summary.json`."""
+        with _reading(self.folder / storage.SUMMARY) as path:
+            return dict(json.loads(path.read_bytes()))
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        """The identifier's last stored state, with the path."""
+        with _reading(self.folder / storage.SNAPSHOT) as path:
+            return encoding.read_snapshot(path)
+
+    def path_frames(self) -> list[int]:
+        """The frames at which the path was stored."""
+        files = (self.folder / storage.PATHS).glob("*.npz")
+        return sorted(int(path.stem) for path in files if path.stem.isdecimal())
+
+    def snapshot_at(self, time_s: float) -> Snapshot:
+        """The stored state that is nearest to `time_s`."""
+        frame = time_s * self.samplerate
+        stored = self.path_frames()
+        after = bisect.bisect(stored, frame)
+        choices = [*stored[max(after - 1, 0) : after + 1], self.snapshot.frames]
+        nearest = min(choices, key=lambda choice: abs(choice - frame))
+        if nearest == self.snapshot.frames:
+            return self.snapshot
+        with _reading(self.folder / storage.PATHS / f"{nearest:012}.npz") as path:
+            return encoding.read_snapshot(path)
+
+    def metrics(self) -> dict[str, Floats]:
+        """Each column of `metrics.csv` by its name, as float64. What is unknown is NaN."""
+        columns = encoding.METRICS_HEADER.strip().split(",")
+        tables = [np.empty((0, len(columns)))]
+        for part in find_parts(self.folder, storage.METRICS).values():
+            with _reading(part):
+                # Twice, because one pass fills only every other cell of an empty stretch.
+                rows = _whole_lines(part).replace(",,", ",nan,").replace(",,", ",nan,")
+                if lines := rows.splitlines()[1:]:
+                    tables.append(np.loadtxt(lines, delimiter=",", ndmin=2))
+        return dict(zip(columns, np.concatenate(tables).T, strict=True))
+
+    def events(self) -> list[Event]:
+        """All events, in the order in which they were written."""
+        events = []
+        for part in find_parts(self.folder, storage.EVENTS).values():
+            with _reading(part):
+                for data in map(json.loads, _whole_lines(part).splitlines()):
+                    events.append(Event(data.pop("sample"), data.pop("kind"), data))
+        return events
+
+    def audio_span(self, kind: Audio) -> range:
+        """The frames of the run that `audio` yields. They start late if old ones were pruned."""
+        parts = self._audio_parts(kind)
+        if not parts:
+            return range(0)
+        first, last = min(parts), max(parts)
+        with _reading(parts[last]) as path:
+            frames = soundfile.info(path).frames
+        length = self.info["part_frames"]
+        return range((first - 1) * length, (last - 1) * length + frames)
+
+    def audio(self, kind: Audio, blocksize: int = 65536) -> Iterator[Floats]:
+        """Float32 blocks (frames, channels) of the capture or the residual, across their parts."""
+        for part in self._audio_parts(kind).values():
+            with _reading(part), soundfile.SoundFile(part) as file:
+                while len(block := file.read(blocksize, "float32", always_2d=True)):
+                    yield block
+
+    def _audio_parts(self, kind: Audio) -> dict[int, Path]:
+        """The newest unbroken row of parts. A kill can leave a last one without its header."""
+        found = find_parts(self.folder, _AUDIO_FILES[kind])
+        parts = {n: path for n, path in found.items() if path.stat().st_size > _HEADER_BYTES}
+        first = max((number for number in parts if number - 1 not in parts), default=0)
+        return {number: path for number, path in parts.items() if number >= first}
+
+
+def load_run(folder: str | PathLike[str]) -> Run:
+    """Open a run folder, or raise `RtlmsError` with the reason."""
+    return Run(Path(folder))
+
+
+def _whole_lines(path: Path) -> str:
+    """The text up to its last line end: a power cut can leave half a line, or zeros, behind it."""
+    text = path.read_text(encoding="utf-8")
+    return text[: text.rfind("\n") + 1]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except OSError as error:
+        raise RtlmsError(f"{path} cannot be read: {error.strerror}.") from error
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        EOFError,
+        zipfile.BadZipFile,
+        soundfile.SoundFileError,
+    ) as error:
+        raise RtlmsError(
+            f"{path} is damaged, or rtlms did not write it ({error}).\n"
+            "Restore it from a copy, or make the run again."
+        ) from error

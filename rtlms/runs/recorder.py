@@ -1,0 +1,168 @@
+"""Takes a run to the disk on a thread of its own, so that the worker never waits for one."""
+
+import errno
+import queue
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rtlms.audio.source import Source
+from rtlms.errors import RtlmsError
+from rtlms.runs.storage import Storage
+from rtlms.runs.writer import Batch, RunWriter
+from rtlms.settings import Settings
+from rtlms.snapshot import Event, Finding, Snapshot
+
+#: What may wait for the disk: over a minute of 8 microphones at 48 kHz. A file can wait instead.
+LIVE_QUEUE_BYTES = 256_000_000
+FILE_QUEUE_BYTES = 8_000_000
+#: A queued batch's objects weigh about this much beside their samples.
+BATCH_BYTES = 2_000
+
+DISK_SLOW = Finding(
+    "disk_slow",
+    "The disk was too slow, so some audio and metrics were not stored; identification was not "
+    "affected. Use a faster disk, or --no-audio.",
+)
+
+
+class Recorder:
+    """The worker calls it, and any thread may read `error`, `summary` and `done`."""
+
+    def __init__(
+        self, folder: Path, source: Source, settings: Settings, storage: Storage, capture: bool
+    ) -> None:
+        try:
+            self._writer = RunWriter(folder, source, settings, storage, capture)
+        except OSError as error:
+            raise RtlmsError(
+                f"The run folder {folder} cannot be made: {error.strerror}.\n"
+                "Choose another place with -o."
+            ) from error
+        self.folder = folder
+        self.storage = storage
+        self.error: RtlmsError | None = None
+        #: The content of `summary.json`, once the run is closed.
+        self.summary: dict[str, Any] | None = None
+        self.findings: tuple[Finding, ...] = ()
+        self._live = source.live
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], object], int] | None] = queue.SimpleQueue()
+        self._progress = threading.Condition()
+        self._queued_bytes = 0
+        self._result_waits = self._closed = False
+        self._frames = 0
+        self._unstored_from: int | None = None
+        self._held = Batch(0, 0)
+        self._thread = threading.Thread(target=self._work, name="rtlms disk", daemon=True)
+        self._thread.start()
+
+    @property
+    def done(self) -> bool:
+        return not self._thread.is_alive()
+
+    def append(self, batch: Batch) -> None:
+        """Store a batch. If the disk is too far behind a live source, only its events are kept."""
+        if self._has_room():
+            self._end_unstored()
+            size = BATCH_BYTES + (0 if batch.residual is None else batch.residual.nbytes)
+            if batch.capture:
+                size += batch.capture.reference.nbytes + batch.capture.mic.nbytes
+            self._submit(lambda: self._writer.append(batch), size)
+        else:
+            if self._unstored_from is None:
+                self._unstored_from = self._frames
+                self.findings = (DISK_SLOW,)
+            events = self._held.items
+            events += (item for item in batch.items if isinstance(item, Event))
+            self._held = Batch(batch.frames_in, batch.frames_out, items=events)
+        self._frames = batch.frames_in
+
+    def store_path(self, snapshot: Snapshot) -> None:
+        if self._has_room():
+            self._submit(lambda: self._writer.store_path(snapshot), snapshot.path.nbytes)
+
+    def checkpoint(self, snapshot: Snapshot) -> None:
+        """Store the result so far, unless the last one is still on its way."""
+
+        def store() -> None:
+            self._writer.store_result(snapshot, complete=False)
+            self._result_waits = False
+
+        if not self._result_waits:
+            self._result_waits = True
+            self._submit(store)
+
+    def close(self, snapshot: Snapshot | None, complete: bool = True) -> None:
+        """Finish the folder in the background. A run that got no frame is removed."""
+
+        def store() -> None:
+            if snapshot is not None:
+                self.summary = self._writer.store_result(snapshot, complete)
+
+        if not self._closed:
+            self._closed = True
+            self._end_unstored()
+            self._submit(store if self._frames else self._writer.discard)
+            self._jobs.put(None)
+
+    def wait(self, patience_s: float) -> None:
+        """Wait for the closed folder, unless the disk takes nothing for `patience_s`."""
+        queued = None
+        while not self.done and queued != self._jobs.qsize():
+            queued = self._jobs.qsize()
+            self._thread.join(patience_s)
+        if not self.done:
+            self.error = RtlmsError(
+                f"The disk of {self.folder} has not answered for {patience_s:g} s, so the end of "
+                "the run is not stored.\nCheck the disk, or choose another place with -o."
+            )
+
+    def _has_room(self) -> bool:
+        if self._live:
+            # After an overflow, let the queue shrink, so that what is stored is not in scraps.
+            share = 1 if self._unstored_from is None else 0.5
+            return self._queued_bytes < share * LIVE_QUEUE_BYTES
+        with self._progress:
+            return self._progress.wait_for(lambda: self._queued_bytes < FILE_QUEUE_BYTES)
+
+    def _end_unstored(self) -> None:
+        if self._unstored_from is not None:
+            held, start = self._held, self._unstored_from
+            data = {"frames": held.frames_in - start, "unstored": True}
+            held.items.insert(0, Event(start, "gap", data))
+            self._submit(lambda: self._writer.append(held))
+            self._held, self._unstored_from = Batch(0, 0), None
+
+    def _submit(self, job: Callable[[], object], size: int = 0) -> None:
+        with self._progress:
+            self._queued_bytes += size
+        self._jobs.put((job, size))
+
+    def _work(self) -> None:
+        for job, size in iter(self._jobs.get, None):
+            try:
+                if self.error is None:
+                    job()
+            except Exception as error:  # whatever it is, the owner must hear of it
+                self.error = _explain(error, self.folder)
+                self.error.__cause__ = error
+            with self._progress:
+                self._queued_bytes -= size
+                self._progress.notify()
+        self._writer.close()
+
+
+def _explain(error: Exception, folder: Path) -> RtlmsError:
+    if not isinstance(error, OSError):
+        return RtlmsError(f"Writing {folder} failed: {error!r}")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        cause, remedy = "the disk is full", "Free some space"
+    elif error.errno == errno.EFBIG:
+        cause, remedy = "a file has reached the size limit", "Raise the limit (ulimit -f)"
+    else:
+        cause, remedy = str(error.strerror), "Check the disk"
+    return RtlmsError(
+        f"Writing {folder} stopped: {cause}. What was written so far opens.\n"
+        f"{remedy}, or store less with --max-disk or --no-audio."
+    )

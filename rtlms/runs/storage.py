@@ -1,0 +1,86 @@
+"""The names in a run folder, and what the user chooses about storing it. A light import."""
+
+import itertools
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from rtlms.errors import UsageError
+
+FORMAT_VERSION = 1
+
+INFO = "run.json"
+SUMMARY = "summary.json"
+SNAPSHOT = "snapshot.npz"
+IR = "ir.wav"
+PATHS = "paths"
+# These four go on in numbered files.
+CAPTURE = "capture.wav"
+RESIDUAL = "residual.wav"
+METRICS = "metrics.csv"
+EVENTS = "events.jsonl"
+NAMES = (INFO, SUMMARY, SNAPSHOT, IR, PATHS, CAPTURE, RESIDUAL, METRICS, EVENTS)
+
+DEFAULT_PATH_INTERVAL_S = 10.0
+MIN_PATH_INTERVAL_S = 0.1
+MIN_CAP_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Storage:
+    """What a run folder keeps."""
+
+    #: False stores neither the capture nor the residual.
+    audio: bool = True
+    #: The oldest audio, paths and rows are deleted to keep the folder under this size.
+    max_bytes: int | None = None
+    path_interval_s: float = DEFAULT_PATH_INTERVAL_S
+
+    def __post_init__(self) -> None:
+        if self.max_bytes is not None and self.max_bytes < MIN_CAP_BYTES:
+            raise UsageError(
+                f"A cap of {self.max_bytes:,} bytes leaves no room for a run.\n"
+                "Give at least 1MB, with its unit: --max-disk 500MB"
+            )
+        if not MIN_PATH_INTERVAL_S <= self.path_interval_s < float("inf"):
+            raise UsageError(
+                f"The path cannot be stored every {self.path_interval_s:g} s.\n"
+                f"Give {MIN_PATH_INTERVAL_S:g} s or more."
+            )
+
+
+def part_name(name: str, number: int) -> str:
+    """`capture.wav` for part 1, then `capture-0002.wav` and so on."""
+    return name if number == 1 else name.replace(".", f"-{number:04}.")
+
+
+def find_parts(folder: Path, name: str) -> dict[int, Path]:
+    """The parts of a file that exist, by number and in order."""
+    numbered = {
+        int(number): path
+        for path in folder.glob(name.replace(".", "-*."))
+        if (number := path.stem.partition("-")[2]).isdecimal()
+    }
+    if (folder / name).exists():
+        numbered[1] = folder / name
+    return dict(sorted(numbered.items()))
+
+
+def new_folder_name(parent: Path = Path()) -> Path:
+    """A name in `parent` that nothing has yet, made from the local time."""
+    stem = time.strftime("rtlms-%Y%m%d-%H%M%S")
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(parent / name for name in names if not (parent / name).exists())
+
+
+def check_free(folder: Path) -> None:
+    """Refuse a folder in which a run would overwrite something."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file, but a run needs a folder.\nChoose another with -o.")
+    for name in NAMES:
+        if (folder / name).exists() or ("." in name and find_parts(folder, name)):
+            held = "an earlier run" if name == INFO else name
+            raise UsageError(
+                f"{folder} already holds {held}, which is never overwritten.\n"
+                "Choose another folder with -o."
+            )

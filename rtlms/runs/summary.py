@@ -1,0 +1,27 @@
+"""The result of a run, as `summary.json` holds it."""
+
+from typing import Any
+
+from rtlms.runs.encoding import plain
+from rtlms.snapshot import Snapshot
+
+
+def summarize(snapshot: Snapshot, complete: bool = True) -> dict[str, Any]:
+    """The figures of a snapshot. A run that goes on, or was cut short, is not `complete`."""
+    summary: dict[str, Any] = plain(
+        {
+            "complete": complete,
+            "samplerate": snapshot.samplerate,
+            "frames": snapshot.frames,
+            "duration_s": snapshot.frames / snapshot.samplerate,
+            "ir_offset_samples": snapshot.ir_offset_samples,
+            "drift_ppm": snapshot.drift_ppm,
+            "dropped_frames": snapshot.dropped_frames,
+            "mics": [
+                {"mic": number, "delay_ms": mic.delay_ms, "erle_db": mic.erle_db}
+                for number, mic in enumerate(snapshot.mics, 1)
+            ],
+            "findings": snapshot.findings,
+        }
+    )
+    return summary

@@ -1,0 +1,192 @@
+"""Writes a run folder. One thread uses it at a time, and every call waits for the disk."""
+
+import contextlib
+import os
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rtlms.arrays import Floats
+from rtlms.audio.source import Block, Source
+from rtlms.errors import UsageError
+from rtlms.runs import encoding
+from rtlms.runs import storage as names
+from rtlms.runs.parts import AudioParts, Parts, Shelf, TextParts, make_room, replace_file
+from rtlms.runs.storage import Storage
+from rtlms.runs.summary import summarize
+from rtlms.settings import Settings
+from rtlms.snapshot import Event, Metrics, Snapshot
+
+#: Under 2 GiB, which is as far as some programs read a WAV file.
+MAX_PART_BYTES = 2_000_000_000
+#: Under a cap, a part is this share of it, so that pruning frees a little at a time.
+PARTS_IN_CAP = 20
+#: The shares of a cap when all three kinds compete for it.
+AUDIO_SHARE, PATHS_SHARE, ROWS_SHARE = 0.6, 0.25, 0.15
+#: Kept free under a cap for `run.json`, `summary.json` and the folders themselves.
+SMALL_FILES_BYTES = 100_000
+
+
+@dataclass
+class Batch:
+    """What one step of the worker adds. Frames that no batch brings are stored as silence."""
+
+    #: The frames that have gone into the identifier and come out of it, these included.
+    frames_in: int
+    frames_out: int
+    capture: Block | None = None
+    residual: Floats | None = None
+    items: list[Metrics | Event] = field(default_factory=list)
+
+
+class RunWriter:
+    """The folder opens after every call. A live run's is also synced, against a power cut."""
+
+    def __init__(
+        self, folder: Path, source: Source, settings: Settings, storage: Storage, capture: bool
+    ) -> None:
+        self.folder = folder
+        self.storage = storage
+        self._durable = source.live
+        self._result_bytes = 0
+        self._shelves = [Shelf(AUDIO_SHARE), Shelf(PATHS_SHARE), Shelf(ROWS_SHARE)]
+        # Without a cap nothing is pruned, and no list of files grows for days.
+        audio, self._paths, rows = self._shelves if storage.max_bytes else (None, None, None)
+        part_bytes = MAX_PART_BYTES
+        if storage.max_bytes:
+            part_bytes = min(part_bytes, storage.max_bytes // PARTS_IN_CAP)
+            _check_cap(storage.max_bytes, source, settings)
+        capture = capture and storage.audio
+        channels = source.mics + capture * source.references
+        part_frames = part_bytes // (4 * channels)
+
+        names.check_free(folder)
+        self._made_folder = not folder.exists()
+        (folder / names.PATHS).mkdir(parents=True)  # fails if another run has just taken the folder
+        info = _info(source, settings, storage) | {"capture": capture, "part_frames": part_frames}
+        self._open: list[Parts] = []
+        try:
+            replace_file(folder / names.INFO, encoding.json_document(info), self._durable)
+            self._events = self._text(names.EVENTS, "", part_bytes, rows)
+            self._metrics = self._text(names.METRICS, encoding.METRICS_HEADER, part_bytes, rows)
+            self._capture = self._residual = None
+            layout = (source.samplerate, part_frames, audio)
+            if capture:
+                self._capture = self._audio(names.CAPTURE, channels, *layout)
+            if storage.audio:
+                self._residual = self._audio(names.RESIDUAL, source.mics, *layout)
+        except OSError:
+            self.discard()
+            raise
+
+    def _text(self, name: str, header: str, part_bytes: int, shelf: Shelf | None) -> TextParts:
+        parts = TextParts(self.folder / name, header, part_bytes, shelf, self._durable)
+        self._open.append(parts)
+        return parts
+
+    def _audio(
+        self, name: str, channels: int, samplerate: int, part_frames: int, shelf: Shelf | None
+    ) -> AudioParts:
+        path = self.folder / name
+        parts = AudioParts(path, samplerate, channels, part_frames, shelf, self._durable)
+        self._open.append(parts)
+        return parts
+
+    def append(self, batch: Batch) -> None:
+        # Events go first: audio stored without its gaps would replay wrongly.
+        if events := [item for item in batch.items if isinstance(item, Event)]:
+            lines = ({"sample": each.sample, "kind": each.kind, **each.data} for each in events)
+            self._events.write("".join(map(encoding.json_line, lines)))
+        if rows := [item for item in batch.items if isinstance(item, Metrics)]:
+            self._metrics.write("".join(map(encoding.metrics_line, rows)))
+        if self._capture:
+            block = batch.capture and np.hstack([batch.capture.reference, batch.capture.mic])
+            _extend(self._capture, block, batch.frames_in)
+        if self._residual:
+            _extend(self._residual, batch.residual, batch.frames_out)
+        self._prune()
+
+    def store_path(self, snapshot: Snapshot) -> None:
+        path = self.folder / names.PATHS / f"{snapshot.frames:012}.npz"
+        data = encoding.snapshot_file(snapshot)
+        if self._paths:
+            self._paths.add(path, len(data))
+        replace_file(path, data, self._durable)
+        self._prune()
+
+    def store_result(self, snapshot: Snapshot, complete: bool) -> dict[str, Any]:
+        """Bring the result up to date, and return its summary."""
+        summary = summarize(snapshot, complete)
+        files = {
+            names.SNAPSHOT: encoding.snapshot_file(snapshot),
+            names.IR: encoding.ir_file(snapshot),
+            names.SUMMARY: encoding.json_document(summary),
+        }
+        self._result_bytes = sum(map(len, files.values()))
+        self._prune()
+        for parts in self._open:
+            parts.sync()
+        for name, data in files.items():
+            replace_file(self.folder / name, data, self._durable)
+        if self._durable and os.name == "posix":
+            descriptor = os.open(self.folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        return summary
+
+    def _prune(self) -> None:
+        if self.storage.max_bytes:
+            # The result counts twice, since it is written beside the one that it replaces.
+            fixed = SMALL_FILES_BYTES + 2 * self._result_bytes
+            growing = sum(parts.size for parts in self._open)
+            make_room(self._shelves, self.storage.max_bytes - fixed - growing)
+
+    def close(self) -> None:
+        for parts in self._open:
+            parts.close()
+
+    def discard(self) -> None:
+        """Remove a run that never got a frame, so that its folder can be used again."""
+        self.close()
+        with contextlib.suppress(OSError):
+            (self.folder / names.PATHS).rmdir()
+            for name in names.NAMES:
+                (self.folder / name).unlink(missing_ok=True)
+            if self._made_folder:
+                self.folder.rmdir()
+
+
+def _extend(parts: AudioParts, block: Floats | None, total: int) -> None:
+    parts.pad_to(total - (0 if block is None else len(block)))
+    if block is not None:
+        parts.write(block)
+
+
+def _check_cap(max_bytes: int, source: Source, settings: Settings) -> None:
+    """A cap must hold the result, its draft and a stored path, with room left to prune."""
+    needed = 10 * 4 * settings.taps(source.samplerate) * source.mics * source.references
+    if max_bytes < needed:
+        raise UsageError(
+            f"A cap of {max_bytes / 1e6:g} MB is too small for paths of this size.\n"
+            f"Give --max-disk {needed // 1_000_000 + 1}MB or more."
+        )
+
+
+def _info(source: Source, settings: Settings, storage: Storage) -> dict[str, Any]:
+    roles = [("reference", source.references), ("mic", source.mics)]
+    return {
+        "format_version": names.FORMAT_VERSION,
+        "started": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "samplerate": source.samplerate,
+        "channels": [
+            {"role": role, "number": number + 1} for role, count in roles for number in range(count)
+        ],
+        "settings": settings,
+        "source": source.describe(),
+        "storage": storage,
+    }

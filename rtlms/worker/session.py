@@ -1,0 +1,177 @@
+"""One identification from its first frame, and where its output goes. It knows no threads."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import numpy as np
+
+from rtlms.arrays import Floats
+from rtlms.audio.source import Block, Source
+from rtlms.identifier import Identifier
+from rtlms.runs.recorder import Recorder
+from rtlms.runs.writer import Batch
+from rtlms.settings import Settings
+from rtlms.snapshot import Event, Finding, Metrics, Snapshot
+from rtlms.worker.listener import Listener
+
+
+class Session:
+    """Feeds the identifier, and a second one for comparison, and hands on what they return."""
+
+    def __init__(
+        self, source: Source, settings: Settings, listener: Listener, every_s: float | None
+    ) -> None:
+        self._source = source
+        self._listener = listener
+        self._items: list[Metrics | Event] = []
+        self.identifier = Identifier(
+            source.samplerate, settings, source.references, source.mics, self._items.append
+        )
+        self.compared: Identifier | None = None
+        self._compared_from = 0
+        #: The frames that have gone in, and those that have come out.
+        self.frames = self._frames_out = 0
+        self.dropped_frames = 0
+        self._waiting_mic: Floats = np.empty((0, source.mics), np.float32)
+        self._findings: dict[tuple[str, int | None], tuple[Finding, ...]] = {}
+        self._listener_interval = self._interval(every_s)
+        self._path_interval = 0
+        self.recorder: Recorder | None = None
+        self._recording_end: int | None = None
+
+    def _interval(self, seconds: float | None) -> int:
+        return max(round(seconds * self._source.samplerate), 1) if seconds else 0
+
+    @property
+    def frames_to_next_snapshot(self) -> int | None:
+        intervals = (self._listener_interval, self._path_interval)
+        return min((each - self.frames % each for each in intervals if each), default=None)
+
+    def record(self, recorder: Recorder) -> None:
+        """Store this session. Only before its first frame."""
+        self.recorder = recorder
+        self._path_interval = self._interval(recorder.storage.path_interval_s)
+        recorder.checkpoint(self.snapshot())
+
+    def stop_recording(self) -> None:
+        """End the recording here, once the identifier has let go of the frames up to here."""
+        if self._recording_end is None:
+            self._recording_end = self.frames
+        if self._frames_out >= self._recording_end:
+            self.close_recording()
+
+    @property
+    def recording_ends(self) -> bool:
+        return self._recording_end is not None
+
+    def close_recording(self, complete: bool = True) -> None:
+        recorder, self.recorder = self.recorder, None
+        self._path_interval, self._recording_end = 0, None
+        if recorder:
+            snapshot = None
+            try:
+                snapshot = self.snapshot()
+            finally:
+                recorder.close(snapshot, complete)
+
+    def compare(self, settings: Settings | None) -> None:
+        source = self._source
+        if settings is None:
+            self.compared = None
+        elif self.compared:
+            self.compared.configure(settings)
+        else:
+            self.compared = Identifier(
+                source.samplerate, settings, source.references, source.mics, self._compared_item
+            )
+            self._compared_from = self.frames
+
+    def _compared_item(self, item: Metrics | Event) -> None:
+        if isinstance(item, Event):
+            item = dataclasses.replace(item, sample=item.sample + self._compared_from)
+        else:
+            time_s = item.time_s + self._compared_from / self._source.samplerate
+            item = dataclasses.replace(item, time_s=time_s)
+        self._listener.compared_item(item)
+
+    def process(self, block: Block) -> None:
+        residual = self.identifier.process(block.reference, block.mic)
+        if self.compared:
+            self.compared.process(block.reference, block.mic)
+        self._hand_on(block, block.mic, residual)
+
+    def skip(self, frames: int) -> None:
+        residual = self.identifier.skip(frames)
+        if self.compared:
+            self.compared.skip(frames)
+        self.dropped_frames += frames
+        self._hand_on(None, np.zeros((frames, self._source.mics), np.float32), residual)
+
+    def flush(self) -> None:
+        """End the stream."""
+        if self.compared:
+            self.compared.flush()
+        self._hand_on(None, self._waiting_mic[:0], self.identifier.flush())
+
+    def tell(self) -> None:
+        """Hand on the events that came without audio, as a change of settings does."""
+        if self._items:
+            self._hand_on(None, self._waiting_mic[:0], self._waiting_mic[:0])
+
+    def note(self, findings: Iterable[Finding]) -> None:
+        """Take up findings from outside the identifier. One that starts or ends is an event."""
+        kinds: dict[tuple[str, int | None], tuple[Finding, ...]] = {}
+        for finding in findings:
+            key = finding.code, finding.mic
+            kinds[key] = (*kinds.get(key, ()), finding)
+            if finding not in self._findings.get(key, ()):
+                self._items.append(Event(self.frames, "finding", vars(finding)))
+        self._findings |= kinds
+
+    def snapshot(self) -> Snapshot:
+        snapshot = self.identifier.snapshot()
+        if not self._findings:
+            return snapshot
+        outer = tuple(finding for kind in self._findings.values() for finding in kind)
+        return dataclasses.replace(snapshot, findings=outer + snapshot.findings)
+
+    def _hand_on(self, block: Block | None, mic: Floats, residual: Floats) -> None:
+        before = self.frames
+        residual = residual.reshape(-1, self._source.mics)
+        items, self._items[:] = self._items.copy(), ()
+        self.frames += len(mic)
+        self._frames_out += len(residual)
+        self._store(block, residual, items)
+        for item in items:
+            self._listener.item(item)
+        if len(self._waiting_mic):
+            mic = np.concatenate([self._waiting_mic, mic])
+        self._waiting_mic = mic[len(residual) :]
+        if len(residual):
+            self._listener.audio(mic[: len(residual)], residual)
+
+        def passed(interval: int) -> bool:
+            return interval > 0 and self.frames // interval > before // interval
+
+        if passed(self._listener_interval):
+            self._listener.snapshot(self.snapshot())
+        if self.recorder and passed(self._path_interval):
+            self.recorder.store_path(self.snapshot())
+
+    def _store(self, block: Block | None, residual: Floats, items: list[Metrics | Event]) -> None:
+        if self.recorder is None:
+            return
+        end = self._recording_end
+        if end is None:
+            self.recorder.append(Batch(self.frames, self._frames_out, block, residual, items))
+            return
+        beyond = max(self._frames_out - end, 0)
+        end_s = end / self._source.samplerate
+        items = [
+            item
+            for item in items
+            if (item.sample < end if isinstance(item, Event) else item.time_s <= end_s)
+        ]
+        residual = residual[: len(residual) - beyond]
+        self.recorder.append(Batch(end, self._frames_out - beyond, None, residual, items))
+        self.stop_recording()

@@ -1,0 +1,20 @@
+"""A number that is either supported by the data or withheld, with the reason."""
+
+from dataclasses import dataclass
+
+NO_ECHO = "No echo was found."
+TOO_NOISY = "Noise hides too much of the path. Measure for longer, louder or in a quieter room."
+TAIL_TOO_SHORT = "The sound has not died away by the end of the tail. Lengthen --tail-ms."
+TOO_NARROW = "The reference leaves too much of 350 to 2800 Hz unmeasured. Use a noise probe."
+TOO_DRY = "The path has no reverberation to measure at this level."
+NO_CLEAR_SIGN = "The direct sound swings about equally far both ways."
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: float | None
+    reason: str | None = None  # why `value` is None
+
+
+def withheld(reason: str) -> Figure:
+    return Figure(None, reason)

@@ -4,15 +4,36 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rtlms.filters.attracting import GRZA, GZA, LMS, NLMS, RZA, VPGRZA, VPGZA, ZA
     from rtlms.filters.base import AdaptiveFilter, DivergenceError, Trace
     from rtlms.filters.registry import register
+    from rtlms.filters.room import RoomVPGRZA
+    from rtlms.filters.thresholding import GSLMS, OLBI
 
-__all__ = ["AdaptiveFilter", "DivergenceError", "Trace", "register"]
+__all__ = [
+    "GRZA",
+    "GSLMS",
+    "GZA",
+    "LMS",
+    "NLMS",
+    "OLBI",
+    "RZA",
+    "VPGRZA",
+    "VPGZA",
+    "ZA",
+    "AdaptiveFilter",
+    "DivergenceError",
+    "RoomVPGRZA",
+    "Trace",
+    "register",
+]
 
 _MODULES = {
+    "attracting": ("GRZA", "GZA", "LMS", "NLMS", "RZA", "VPGRZA", "VPGZA", "ZA"),
     "base": ("AdaptiveFilter", "DivergenceError", "Trace"),
     "registry": ("register",),
     "room": ("RoomVPGRZA",),
+    "thresholding": ("GSLMS", "OLBI"),
 }
 
 

@@ -18,7 +18,7 @@ DIVERGED_RATIO = 1e10
 
 
 class DivergenceError(RtlmsError, FloatingPointError):
-    """A filter's error grew without bound. It works again after `reset()` or new weights."""
+    """A filter's error grew without bound. It works again after `reset()`."""
 
 
 @dataclass(frozen=True)

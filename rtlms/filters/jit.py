@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,13 +31,19 @@ def _sources(function: Any) -> set[Path]:
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache, which by itself misses a change to a callee in another file."""
+    """Numba's disk cache, made to notice a change to a callee in another file too."""
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         here = Path(__file__)
         files = sorted(_sources(self._py_func) | {here, here.with_name("simd.py")})
         digest = hashlib.sha256(b"".join(file.read_bytes() for file in files))
         return super()._index_key(sig, codegen), digest.hexdigest()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first load its whole compiler, half a second that cached code does not need.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs the next start some time, and nothing else
@@ -46,13 +53,18 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, reorder: bool = ..., inner: bool = ...) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, *, reorder: bool = False, inner: bool = False) -> Any:
+def kernel(
+    *, reorder: bool = ..., inner: bool = ..., allocates: bool = ...
+) -> Callable[[Function], Function]: ...
+def kernel(
+    function: Any = None, /, *, reorder: bool = False, inner: bool = False, allocates: bool = True
+) -> Any:
     """Compile on first use, release the GIL, and divide by zero as NumPy does.
 
     The code is cached beside the source or, where that is read-only, in the user's cache folder.
     `reorder` lets the compiler vectorise sums. `inner` is for a function that only kernels call:
     it is inlined into them and gets no Python entry point, which shortens compilation.
+    A kernel that neither makes nor returns an array is quicker to call with `allocates=False`.
     """
 
     def compiled(function: Function) -> Function:
@@ -64,6 +76,7 @@ def kernel(function: Any = None, /, *, reorder: bool = False, inner: bool = Fals
             forceinline=inner,
             no_cpython_wrapper=inner,
             no_cfunc_wrapper=True,
+            **({} if allocates else {"_nrt": False}),
         )
         if not inner:
             with suppress(RuntimeError):  # no folder can be written: compile in each process

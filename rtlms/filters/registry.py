@@ -9,25 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rtlms.errors import UsageError
-from rtlms.settings import Settings
+from rtlms.filters.catalogue import BUILT_IN, Algorithm
+from rtlms.settings import DEFAULT_ALGORITHM, Settings
 
 if TYPE_CHECKING:
     from rtlms.filters.base import AdaptiveFilter
 
-#: Each algorithm's class in `rtlms.filters`.
-BUILT_IN = {
-    "room-vp-grza": "RoomVPGRZA",
-    "lms": "LMS",
-    "nlms": "NLMS",
-    "za": "ZA",
-    "rza": "RZA",
-    "gza": "GZA",
-    "grza": "GRZA",
-    "vp-gza": "VPGZA",
-    "vp-grza": "VPGRZA",
-    "olbi": "OLBI",
-    "gs-lms": "GSLMS",
-}
+#: A published filter's groups span this long unless the user says otherwise.
+DEFAULT_GROUP_MS = 2.0
 #: Keywords that come from the stream or have a setting of their own.
 _NOT_PARAMETERS = {"taps", "group_size", "samplerate", "weights", "dtype"}
 
@@ -97,7 +86,8 @@ def filter_class(name: str) -> "type[AdaptiveFilter]":
     """The class of a built-in or registered algorithm."""
     if _known(name) in _added:
         return _added[name]
-    kind: type[AdaptiveFilter] = getattr(importlib.import_module("rtlms.filters"), BUILT_IN[name])
+    class_name = BUILT_IN[name].title.replace("-", "").replace(" ", "")
+    kind: type[AdaptiveFilter] = getattr(importlib.import_module("rtlms.filters"), class_name)
     return kind
 
 
@@ -106,25 +96,29 @@ def _keywords(name: str) -> dict[str, inspect.Parameter]:
     return {key: each for key, each in keywords.items() if each.kind != each.VAR_KEYWORD}
 
 
-def parameters(name: str) -> list[str]:
-    """The keys that `Settings.parameters` may have for an algorithm."""
-    return [key for key in _keywords(name) if key not in _NOT_PARAMETERS]
+def describe(name: str) -> Algorithm:
+    """An algorithm's title, summary and parameters. An added one's come from its class."""
+    if _known(name) in BUILT_IN:
+        return BUILT_IN[name]
+    kind, keywords = _added[name], _keywords(name)
+    own = {key: "" for key in keywords if key not in _NOT_PARAMETERS}
+    summary = (kind.__doc__ or "").strip().partition("\n")[0]
+    return Algorithm(kind.__name__, summary, "group_size" in keywords, own)
 
 
-def has_groups(name: str) -> bool:
-    """Whether `Settings.group_size` means anything to an algorithm."""
-    return "group_size" in _keywords(name)
+def is_published(name: str) -> bool:
+    """Whether an algorithm is one of the papers', which need parameters that suit the signal."""
+    return name in BUILT_IN and name != DEFAULT_ALGORITHM
 
 
 def build_filter(
     name: str, given: Mapping[str, float], offered: Mapping[str, Any]
 ) -> "AdaptiveFilter":
     """Make a filter with every keyword in `given`, and those in `offered` that its class takes."""
-    keywords = _keywords(name)
-    if unknown := [key for key in given if key not in parameters(name)]:
+    keywords, known = _keywords(name), describe(name).parameters
+    if unknown := [key for key in given if key not in known]:
         raise UsageError(
-            f"{name} has no parameter {unknown[0]}.\n"
-            f"It takes {', '.join(parameters(name)) or 'none'}."
+            f"{name} has no parameter {unknown[0]}.\nIt takes {', '.join(known) or 'none'}."
         )
     chosen = {key: value for key, value in offered.items() if key in keywords and value is not None}
     chosen |= given
@@ -140,4 +134,12 @@ def create_filter(settings: Settings, samplerate: int) -> "AdaptiveFilter":
     """The identifier's filter. A published one scales the parameters left out to the signal."""
     name, taps = settings.algorithm, settings.taps(samplerate)
     offered = {"taps": taps, "group_size": settings.group_size, "samplerate": samplerate}
-    return build_filter(name, settings.parameters, offered)
+    if not is_published(name):
+        return build_filter(name, settings.parameters, offered)
+    from rtlms.filters.scaling import LEAST, Scaled
+
+    # The variable-parameter filters estimate the noise by themselves.
+    automatic = BUILT_IN[name].parameters.keys() - {*settings.parameters, "noise_var"}
+    offered["group_size"] = settings.group_size or round(DEFAULT_GROUP_MS * samplerate / 1000)
+    inner = build_filter(name, settings.parameters, offered | dict.fromkeys(automatic, LEAST))
+    return Scaled(inner, automatic)

@@ -1,0 +1,5 @@
+"""Room VP-GRZA, the default filter. docs/algorithms.md derives it."""
+
+from rtlms.filters.room.filter import RoomVPGRZA
+
+__all__ = ["RoomVPGRZA"]

@@ -1,5 +1,7 @@
 """The class that holds the default filter's parts together."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -11,6 +13,13 @@ from rtlms.filters.room.stream import advance
 from rtlms.filters.simd import LANES
 
 GROUP_S = 0.002
+
+
+class Certainty(NamedTuple):
+    """How sure a filter is of its weights: over frequency, and each microphone's groups."""
+
+    mismatch: Floats
+    variances: list[Floats]
 
 
 class RoomVPGRZA(AdaptiveFilter):
@@ -49,7 +58,9 @@ class RoomVPGRZA(AdaptiveFilter):
         while done < len(mic):
             at = self._frames % epoch
             stop = min(done + epoch - at, len(mic))
-            advance(self._state, reference[done:stop], mic[done:stop], at, self._frames, self.frozen)
+            advance(
+                self._state, reference[done:stop], mic[done:stop], at, self._frames, self.frozen
+            )
             self._frames += stop - done
             done = stop
             if self._frames % epoch == 0:
@@ -66,6 +77,24 @@ class RoomVPGRZA(AdaptiveFilter):
         for groups in self.groups:
             groups.forget_updates(self._state)
         self._lay_out()
+
+    @property
+    def moves(self) -> int:
+        """How often a path was seen to move."""
+        return sum(groups.moves for groups in self.groups)
+
+    @property
+    def certainty(self) -> Certainty:
+        """Assign it, with the weights of the same moment, to go back to that moment."""
+        mismatch = self._state.spectra[st.MISMATCH].copy()
+        return Certainty(mismatch, [groups.variance.copy() for groups in self.groups])
+
+    @certainty.setter
+    def certainty(self, certainty: Certainty) -> None:
+        self._state.spectra[st.MISMATCH] = certainty.mismatch
+        for groups, variance in zip(self.groups, certainty.variances, strict=True):
+            groups.variance = variance
+            groups.publish(self._state)
 
     def reopen(self, share: float = 1.0) -> None:
         """Learn as fast as if `share` of each path's energy were wrong."""

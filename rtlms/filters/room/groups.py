@@ -73,7 +73,9 @@ class Groups:
         self._block = block + s.shares.shape[2] * np.arange(references)[:, None]
         edges = np.linspace(0, 1, min(BANDS, padded // 32) + 2) ** 1.7
         self._bands = np.unique((edges[:-1] * padded / 2).astype(int))
-        self._bin_band = np.searchsorted(self._bands, np.linspace(0, padded / 2, s.block + 1), "right") - 1
+        self._bin_band = (
+            np.searchsorted(self._bands, np.linspace(0, padded / 2, s.block + 1), "right") - 1
+        )
         self._widths = np.diff(self._bands, append=padded // 2 + 1)
         self._played = np.zeros(s.block + 1)
         #: Each tap's share of the microphone's mismatch.
@@ -83,7 +85,7 @@ class Groups:
         self.step = self.attraction = 0.0
         self.moves = 0
         self.forget_updates(s)
-        self._publish(s)
+        self.publish(s)
 
     def forget_updates(self, s: st.State) -> None:
         """Start the evidence afresh, as the weights were changed from outside."""
@@ -103,7 +105,7 @@ class Groups:
         np.maximum(mismatch, share * (bands + MOVE_FLOOR * power.mean()), out=mismatch)
         self.variance = _smooth(level, 2) + MOVE_FLOOR * level.mean()
         self.forget_updates(s)
-        self._publish(s)
+        self.publish(s)
 
     def update(self, s: st.State) -> None:
         """Close an epoch."""
@@ -138,7 +140,9 @@ class Groups:
         self._attract(w, change, level, rate)
         self.attraction /= blocks * s.block
         if SHAPE:
-            target = np.minimum(1, SHAPE_GATE * _smooth(level) / (self.variance * typical + TINY) + 1e-3)
+            target = np.minimum(
+                1, SHAPE_GATE * _smooth(level) / (self.variance * typical + TINY) + 1e-3
+            )
             self.variance *= target ** (SHAPE * np.minimum(rate, 1))
         if MOTION:
             self.variance += MOTION * self._mean(change, change) / typical
@@ -152,7 +156,7 @@ class Groups:
         highest = MAX_MISMATCH * (mismatch @ self._played) / self._played.sum()
         ceiling = CEILING * numbers[st.MIC_TOTAL] / (numbers[st.REFERENCE_TOTAL] + TINY)
         np.clip(mismatch, MIN_MISMATCH * typical, min(highest, ceiling) + 1e-35, out=mismatch)
-        self._publish(s)
+        self.publish(s)
 
     def _follow_trend(
         self, change: Floats, rate: Floats, learned: Floats, mismatch: Floats, typical: float
@@ -170,7 +174,9 @@ class Groups:
             spread = np.add.reduceat(agreement**2, self._bands)
             sure = np.add.reduceat(agreement, self._bands) - BAND_SIGMAS * np.sqrt(spread)
             if sure.max() > 0:
-                expected = np.bincount(self._bin_band, learned * trend_learned * mismatch, len(sure))
+                expected = np.bincount(
+                    self._bin_band, learned * trend_learned * mismatch, len(sure)
+                )
                 expected *= self._widths / np.bincount(self._bin_band, None, len(sure)).clip(1)
                 growth = np.clip(BAND_TRUST * sure / (expected + TINY), 0, MAX_GROWTH)
                 mismatch *= 1 + _smooth(growth[self._bin_band], 2)
@@ -182,9 +188,11 @@ class Groups:
             expected = rate * trend_rate * self.variance * typical
             self.variance *= 1 + np.clip(GROUP_TRUST * sure / (expected + TINY), 0, MAX_GROWTH)
         if last is not None:
-            self._older = [*last] if older is None else [
-                MEMORY * old + new for old, new in zip(older, last, strict=True)
-            ]
+            self._older = (
+                [*last]
+                if older is None
+                else [MEMORY * old + new for old, new in zip(older, last, strict=True)]
+            )
 
     def _attract(self, w: Floats, change: Floats, level: Floats, rate: Floats) -> None:
         """Shrink the groups that are no louder than noise, as hard as their updates ask for it."""
@@ -208,9 +216,12 @@ class Groups:
     def _mean(self, first: Floats, second: Floats) -> Floats:
         """The mean product of two sets of taps in each group."""
         shape = len(first), -1, self._size
-        return np.einsum("rgt,rgt->rg", first.reshape(shape), second.reshape(shape)).astype(float) / self._size
+        return (
+            np.einsum("rgt,rgt->rg", first.reshape(shape), second.reshape(shape)).astype(float)
+            / self._size
+        )
 
-    def _publish(self, s: st.State) -> None:
+    def publish(self, s: st.State) -> None:
         """Hand the variances to the kernels."""
         variance = (self.variance + 1e-9 * self.variance.max()) * self._used
         self.variance = variance = variance / (variance.sum() * self._size)

@@ -39,7 +39,9 @@ def _cancel(s: State, m: int, start: int, stop: int, out: Floats) -> None:
     """Subtract the estimate of the weights that the last whole block left."""
     mic, error, numbers, line = s.mic[m, start:stop], s.error[m, start:stop], s.numbers[m], s.line
     for ref in range(len(s.reference)):
-        correlate(s.reference[ref], start + 1 - s.weights.shape[2], s.weights[m, ref], line, len(mic))
+        correlate(
+            s.reference[ref], start + 1 - s.weights.shape[2], s.weights[m, ref], line, len(mic)
+        )
         for n in range(len(mic)):
             error[n] = (error[n] if ref else mic[n]) - line[n]
     fade = 1 - 1 / (HARM_BLOCKS * s.block)
@@ -72,7 +74,7 @@ def _block_energy(signal: Floats, end: int, block: int) -> float:
 
 
 @kernel
-def _learn(s: State, end: int, count: int, frozen: bool) -> None:
+def _learn(s: State, end: int, count: int) -> None:
     """Learn from the block that ends at `end`, the stream's `count`-th."""
     newest, block, played = count % s.history.shape[1], s.block, 0.0
     for ref in range(len(s.reference)):
@@ -85,7 +87,7 @@ def _learn(s: State, end: int, count: int, frozen: bool) -> None:
     for m in range(len(s.mic)):
         numbers = s.numbers[m]
         numbers[LEARNING] = False
-        if not frozen and numbers[UNUSABLE] <= 0:
+        if numbers[UNUSABLE] <= 0:
             if played:
                 heard = _block_energy(s.mic[m], end, block)
                 numbers[MIC_TOTAL] = TOTAL_FADE * numbers[MIC_TOTAL] + heard
@@ -141,7 +143,9 @@ def advance(s: State, reference: Floats, mic: Floats, at: int, frames: int, froz
         count = min(s.block - (at + done) % s.block, len(mic) - done)
         for m in range(mic.shape[1]):
             _cancel(s, m, start + done, start + done + count, mic[done:])
+            if frozen:
+                s.numbers[m, UNUSABLE] = s.block + len(s.whitener)
         done += count
         if (at + done) % s.block == 0:
-            _learn(s, start + done, (frames + done) // s.block, frozen)
+            _learn(s, start + done, (frames + done) // s.block)
     restore_denormals(mode)

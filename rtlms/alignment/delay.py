@@ -1,0 +1,73 @@
+"""Bulk delay between the references and each microphone, by cross-correlating them flattened."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+
+from rtlms.alignment.flatten import flatten
+from rtlms.arrays import Floats
+
+#: The peak must stand this far above every lag that is not near it. A tone's peaks are all alike.
+MIN_PEAK_RATIO = 1.7
+#: Near it lie the arrivals before it, and the reflections after it.
+BEFORE_S, AFTER_S = 0.05, 0.15
+#: A peak that stands this many times above the median lag may have rivals: a second loudspeaker,
+#: or the beat of a piece of music. It need then only be clearly the highest.
+TOWERING = 25.0
+MIN_TOWER_RATIO = 1.25
+#: The peak must gather from this many pieces of time or more, not from one chance pair of clicks.
+PIECE_S = 0.02
+MIN_PIECES = 6.0
+#: An earlier lag is an arrival if it reaches this share of the peak, and stands clear of chance.
+ARRIVAL_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Delay:
+    """Lags in samples, positive when the microphone is later."""
+
+    peak: int
+    first_arrival: int
+
+
+def find_delays(reference: Floats, mic: Floats, lowest: int, samplerate: int) -> list[Delay | None]:
+    """The delay of each microphone, or None where there is no reliable one.
+
+    Both are (channels, frames). The reference is longer by the span of lags to search: it ends
+    `lowest` frames before the microphone does.
+    """
+    reference, frames = flatten(reference, samplerate), mic.shape[1]
+    span = reference.shape[1] - frames
+    size = next_fast_len(reference.shape[1], real=True)
+    spectra = rfft(reference, size)
+    delays: list[Delay | None] = []
+    for channel in mic:
+        heard = flatten(channel[None], samplerate)[0]
+        heights = np.abs(irfft(spectra * rfft(heard, size).conj(), size)[:, span::-1])
+        loudest, peak = divmod(int(heights.argmax()), span + 1)
+        first = _first_arrival(heights.max(axis=0), peak, samplerate)
+        products = reference[loudest, span - peak :][:frames] * heard
+        if first is not None and _pieces(products, samplerate) >= MIN_PIECES:
+            delays.append(Delay(lowest + peak, lowest + first))
+        else:
+            delays.append(None)
+    return delays
+
+
+def _first_arrival(heights: Floats, peak: int, samplerate: int) -> int | None:
+    """None unless the peak stands out."""
+    start, stop = max(peak - round(BEFORE_S * samplerate), 0), peak + round(AFTER_S * samplerate)
+    rival = max(heights[:start].max(initial=0), heights[stop:].max(initial=0))
+    near = np.median(heights[start:stop:4])
+    towers = heights[peak] > TOWERING * max(near, np.median(heights[::16]))
+    if heights[peak] <= (MIN_TOWER_RATIO if towers else MIN_PEAK_RATIO) * rival:
+        return None
+    chance = min(MIN_PEAK_RATIO * rival, heights[peak])
+    return start + int(np.argmax(heights[start:] >= max(ARRIVAL_SHARE * heights[peak], chance)))
+
+
+def _pieces(products: Floats, samplerate: int) -> float:
+    """How many equal pieces of time would add up as these products do."""
+    sums = np.add.reduceat(products, np.arange(0, len(products), round(PIECE_S * samplerate)))
+    return float(sums.sum() ** 2 / (sums @ sums + 1e-30))

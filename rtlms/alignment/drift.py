@@ -1,0 +1,109 @@
+"""Clock drift: first measured from buffered audio, then followed by a phase-locked loop."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import fft, ifft, irfft, next_fast_len, rfft
+
+from rtlms.arrays import Floats
+from rtlms.settings import MAX_DRIFT_PPM
+
+#: The audio is cut into frames that overlap by half, about this many and no longer than this.
+FRAMES = 24
+MAX_FRAME_S = 0.256
+#: Frames that overlap, or nearly, agree whatever the drift is.
+MIN_FRAME_GAP = 3
+#: The search goes a little past the promised range, so that its ends are inside.
+SEARCH_SLOPE = 1.2e-6 * MAX_DRIFT_PPM
+#: Neighbouring bins err together. The scatter of this many bands gives the standard error.
+BANDS = 48
+#: The frames must agree by this many standard errors before their slope means anything.
+MIN_AGREEMENT = 3.0
+
+#: The shares of a timing error that go into the lag and into the slope, each interval.
+LAG_GAIN = 0.4
+SLOPE_GAIN = 0.04
+#: An interval's timing error counts up to this many of its standard errors.
+MAX_SIGMAS = 20.0
+
+
+@dataclass(frozen=True)
+class Slope:
+    """Samples of delay gained for each frame, and the standard error of that."""
+
+    value: float
+    error: float
+
+
+def measure_drift(reference: Floats, mic: Floats, samplerate: int) -> Slope | None:
+    """The slope at which short-term cross-spectra of aligned (channels, frames) agree best.
+
+    Each frame's cross-spectrum is a rough frequency response. Under drift, two of them differ by
+    a delay in proportion to the time between them. None if they agree at no slope.
+    """
+    hop = next_fast_len(int(min(mic.shape[1] / FRAMES, MAX_FRAME_S * samplerate / 2)), real=True)
+    window = np.hanning(2 * hop).astype(np.float32)
+
+    def phases(signal: Floats) -> Floats:
+        cells = rfft(sliding_window_view(signal, 2 * hop)[::hop] * window)
+        size = np.abs(cells)
+        return cells / (size + 0.3 * size.mean(axis=0) + 0.01 * size.mean() + 1e-30)
+
+    played = [phases(channel).conj() for channel in reference]
+    count = len(played[0])
+    power = np.zeros((next_fast_len(2 * count), hop + 1), np.float32)
+    for channel in mic:
+        heard = phases(channel)
+        for each in played:
+            power += np.abs(fft(heard * each, len(power), axis=0)) ** 2
+    pairs = ifft(power, axis=0)[MIN_FRAME_GAP:count]  # summed over the frames so far apart
+    apart = hop * np.arange(MIN_FRAME_GAP, count)
+
+    agreement = irfft(pairs, 4 * hop)  # for each half sample of delay
+    reach = int(np.ceil(3 * SEARCH_SLOPE * apart[-1]))
+    slopes = np.linspace(-SEARCH_SLOPE, SEARCH_SLOPE, 2 * reach + 1)
+    places = np.round(2 * np.outer(apart, slopes)).astype(int) % (4 * hop)
+    slope = slopes[np.take_along_axis(agreement, places, axis=1).sum(axis=0).argmax()]
+
+    turns = np.outer(apart, np.linspace(0, np.pi, hop + 1)).astype(np.float32)
+    edges = np.unique((np.linspace(0, 1, BANDS, endpoint=False) ** 1.5 * hop).astype(int))
+    for _ in range(3):  # Newton's method on the exact sum
+        angles = turns * np.float32(slope)
+        cos, sin = np.cos(angles), np.sin(angles)
+        real, imag = pairs.real * cos - pairs.imag * sin, pairs.real * sin + pairs.imag * cos
+        gradient = np.add.reduceat((imag * turns).sum(axis=0, dtype=float), edges)
+        curvature = (real * turns * turns).sum(dtype=float)
+        if curvature <= 0:
+            return None
+        slope -= np.clip(gradient.sum() / curvature, -1 / apart[-1], 1 / apart[-1])
+    heights = np.add.reduceat(real.sum(axis=0, dtype=float), edges)
+    if heights.sum() < MIN_AGREEMENT * np.linalg.norm(heights) or abs(slope) > SEARCH_SLOPE:
+        return None
+    return Slope(float(slope), float(np.linalg.norm(gradient) / curvature))
+
+
+class DriftLoop:
+    """Keeps the timing error between the estimated echo and the microphone at zero."""
+
+    def __init__(self, slope: float) -> None:
+        self.slope = slope
+        #: The slope over the last few seconds.
+        self.steady_slope = slope
+        self._precision = 0.0
+
+    def steer(self, lateness: float, precision: float, frames: int) -> float:
+        """The slope for the next interval, as the echo came `lateness` samples late in the last.
+
+        `precision` is one over that figure's variance. Intervals count by it, so the loop coasts
+        through pauses and double talk.
+        """
+        if precision <= 0:
+            return self.slope
+        self._precision = max(precision, 0.97 * self._precision)
+        limit = max(MAX_SIGMAS * precision**-0.5, 0.05)
+        weight = precision / (precision + 0.05 * self._precision)
+        error = weight * min(max(lateness, -limit), limit) / frames
+        self.slope = min(max(self.slope + SLOPE_GAIN * weight * error, -SEARCH_SLOPE), SEARCH_SLOPE)
+        self.steady_slope += 0.05 * weight * (self.slope - self.steady_slope)
+        return self.slope + LAG_GAIN * error

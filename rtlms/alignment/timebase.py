@@ -1,0 +1,89 @@
+"""The line that says which instant of the reference belongs to each microphone frame."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from rtlms.arrays import Floats
+from rtlms.filters.jit import kernel
+from rtlms.filters.simd import LANES, load, total, zeros
+
+#: A Kaiser-windowed sinc of twice this many taps errs by under -80 dB up to 0.47 of the rate.
+REACH = 48
+KAISER_BETA = 8.5
+PHASES = 256
+
+
+@cache
+def _sinc_table() -> Floats:
+    lags = np.arange(1 - REACH, REACH + 1) - np.arange(PHASES + 1)[:, None] / PHASES
+    window = np.i0(KAISER_BETA * np.sqrt(1 - (lags / REACH) ** 2)) / np.i0(KAISER_BETA)
+    return (np.sinc(lags) * window).astype(np.float32)
+
+
+@kernel
+def _interpolate(signal: Floats, first: float, pace: float, table: Floats, out: Floats) -> None:
+    for n in range(len(out)):
+        place = (first + pace * n) * PHASES
+        whole = int(place)
+        at, row = whole // PHASES + 1 - REACH, whole % PHASES * 2 * REACH
+        before = after = zeros(signal)
+        for k in range(0, 2 * REACH, LANES):
+            samples = load(signal, at + k)
+            before += samples * load(table, row + k)
+            after += samples * load(table, row + 2 * REACH + k)
+        out[n] = total(before + (after - before) * (place - whole))
+
+
+def resample(read: Callable[[int, int], Floats], first: float, pace: float, frames: int) -> Floats:
+    """The signal at `first`, `first + pace` and so on. `read` gives (channels, frames) of it."""
+    if pace == 1 and first == int(first):
+        return read(int(first), int(first) + frames)
+    start = math.floor(first) - REACH
+    block = read(start, math.floor(first + pace * frames) + REACH + 2)
+    out = np.empty((len(block), frames), np.float32)
+    for signal, row in zip(block, out, strict=True):
+        _interpolate(np.ascontiguousarray(signal), first - start, pace, _sinc_table(), row)
+    return out
+
+
+@dataclass(frozen=True)
+class Timebase:
+    """The filter's first tap lies `lag` samples back at `frame`, and `slope` more each frame."""
+
+    frame: int
+    lag: float
+    slope: float = 0.0
+
+    def lag_at(self, frame: int) -> float:
+        return self.lag + self.slope * (frame - self.frame)
+
+    def moved(self, frame: int, by: float = 0.0, slope: float | None = None) -> "Timebase":
+        """The line that goes on from `frame`."""
+        return Timebase(frame, self.lag_at(frame) + by, self.slope if slope is None else slope)
+
+    def read(self, read: Callable[[int, int], Floats], start: int, stop: int) -> Floats:
+        """The reference as the filter sees it over these microphone frames."""
+        return resample(read, start - self.lag_at(start), 1 - self.slope, stop - start)
+
+    def fold(self, weights: Floats, frame: int) -> tuple[Floats, int]:
+        """Weights as a path on the reference's own samples at `frame`, and its first lag."""
+        lag, taps = self.lag_at(frame), weights.shape[-1]
+        pace = 1 / (1 - self.slope)
+        return shifted(weights, (round(lag) - lag) * pace, taps, pace), round(lag)
+
+
+def shifted(weights: Floats, first: float, taps: int, pace: float = 1.0) -> Floats:
+    """`taps` weights from lag `first` on, which may be a fraction or lie outside them."""
+    rows = weights.reshape(-1, weights.shape[-1])
+
+    def read(start: int, stop: int) -> Floats:
+        out = np.zeros((len(rows), stop - start), np.float32)
+        inside = rows[:, max(start, 0) : max(stop, 0)]
+        out[:, max(-start, 0) :][:, : inside.shape[1]] = inside
+        return out
+
+    return resample(read, first, pace, taps).reshape(*weights.shape[:-1], taps)

@@ -1,0 +1,1 @@
+"""The parts of the identifier. They know nothing of threads, files or windows."""

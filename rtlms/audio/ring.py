@@ -27,6 +27,10 @@ class Ring:
         """The frames that wait to be read, gaps not counted."""
         return self._written - self._read
 
+    @property
+    def free(self) -> int:
+        return self.capacity - self.filled
+
     def write(self, *parts: Floats) -> None:
         """Append frames, given as (frames, channels) parts that lie side by side.
 
@@ -34,7 +38,7 @@ class Ring:
         gets long unbroken stretches, which a filter can learn from, instead of scraps.
         """
         count = len(parts[0])
-        self._overflowing = self.filled + count > self.capacity or (
+        self._overflowing = count > self.free or (
             self._overflowing and self.filled > self.capacity // 2
         )
         if self._overflowing:
@@ -66,8 +70,16 @@ class Ring:
         if lost:
             return Gap(min(lost, self.capacity))
         count = min(frames, filled, self._gaps[0][0] - self._read if self._gaps else filled)
+        block = np.empty((count, self._frames.shape[1]), np.float32)
+        self.read_into(block)
+        return block
+
+    def read_into(self, block: Floats) -> int:
+        """Fill as much of `block` as there are frames for, past any gap, and say how many."""
+        count = min(len(block), self.filled)
         start = self._read % self.capacity
         first = min(count, self.capacity - start)
-        block = np.concatenate([self._frames[start : start + first], self._frames[: count - first]])
+        block[:first] = self._frames[start : start + first]
+        block[first:count] = self._frames[: count - first]
         self._read += count
-        return block
+        return count

@@ -2,12 +2,16 @@
 
 from typing import Any
 
+from rtlms.analysis.describe import describe_paths
 from rtlms.runs.encoding import plain
 from rtlms.snapshot import Snapshot
 
 
 def summarize(snapshot: Snapshot, complete: bool = True) -> dict[str, Any]:
-    """The figures of a snapshot. A run that goes on, or was cut short, is not `complete`."""
+    """The figures of a snapshot. A run that goes on, or was cut short, is not `complete`.
+
+    Only a complete run's paths are read for reflections and decay, which takes some time.
+    """
     summary: dict[str, Any] = plain(
         {
             "complete": complete,
@@ -24,4 +28,7 @@ def summarize(snapshot: Snapshot, complete: bool = True) -> dict[str, Any]:
             "findings": snapshot.findings,
         }
     )
+    if complete:
+        for mic, paths in zip(summary["mics"], describe_paths(snapshot), strict=True):
+            mic["paths"] = plain(paths)
     return summary

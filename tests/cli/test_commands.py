@@ -1,0 +1,139 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import soundfile
+
+from rtlms.cli import main
+from rtlms.runs import load_run
+from tests.runs.scripted import RATE, RTLMS, audio, echo_pair, rtlms
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs `rtlms` in this process, beside far.wav, near.wav and both in call.wav."""
+    monkeypatch.chdir(tmp_path)
+    reference, mic = echo_pair(4)
+    for name, samples in [("far", reference), ("near", mic), ("call", np.hstack([reference, mic]))]:
+        soundfile.write(f"{name}.wav", samples, RATE, "FLOAT")
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["rtlms", *line.split()])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_two_files_one_file_and_the_run_folder_give_one_result(command):
+    status, out, err = command("replay far.wav near.wav -o a")
+    assert (status, "50.00 ms" in out, "The run is in a" in out) == (0, True, True), err
+    assert command("replay call.wav -o b")[0] == command("replay a -o c")[0] == 0
+    first, *others = (audio(load_run(name), "residual") for name in "abc")
+    np.testing.assert_array_equal(others, [first, first])
+    assert not load_run("a").audio_span("capture")
+
+
+def test_without_an_output_each_run_gets_a_new_folder(command, tmp_path):
+    assert command("replay call.wav --end 1")[0] == command("replay call.wav --end 1")[0] == 0
+    assert len(list(tmp_path.glob("rtlms-*/summary.json"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("gate", "status", "message"),
+    [
+        ("--min-erle 20 --max-delay-ms 51", 0, ""),
+        ("--min-erle 60", 3, "Missed --min-erle 60"),
+        ("--max-delay-ms 49", 3, "delay is 50.00 ms"),
+        ("--end 0.01 --min-erle 0", 3, "ERLE is unknown"),
+    ],
+)
+def test_the_gate_sets_the_exit_status_and_the_run_is_kept(command, gate, status, message):
+    result = command(f"replay call.wav -o run {gate}")
+    assert (result[0], message in result[2]) == (status, True)
+    assert load_run("run").summary["complete"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("replay near.wav", 2, "Give two files"),
+        ("replay missing.wav near.wav", 1, "missing.wav"),
+        ("replay .", 1, "has no run.json"),
+        ("replay call.wav -o far.wav", 2, "is a file"),
+        ("replay call.wav -o far.wav/run", 1, "cannot be made"),
+        ("replay call.wav --tail-ms nan", 2, "out of range"),
+        ("replay call.wav --algorithm rls", 2, "room-vp-grza"),
+        ("replay call.wav --algorithm nlms --param rho=1", 2, "rho"),
+        ("replay call.wav --param mu", 2, "mu=0.01"),
+        ("replay call.wav --max-disk 500", 2, "with its unit"),
+        ("replay call.wav --min-erle nan", 2, "finite"),
+        ("log --duration 0", 2, "--duration"),
+        ("log --level-db 0", 2, "out of range"),
+        ("log --reference-channels 2 --probe pink", 2, "nothing is played"),
+        ("log --demo --device 1", 2, "--demo uses no device"),
+        ("log --demo --samplerate 0", 2, "out of range"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(command, tmp_path, line, status, message):
+    result, out, err = command(line)
+    assert (result, out, message in err) == (status, "", True), err
+    assert len(err.splitlines()) <= 2
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_an_earlier_run_is_never_overwritten(command):
+    command("replay call.wav -o run --end 1")
+    status, _, err = command("replay call.wav -o run")
+    assert (status, "already holds an earlier run" in err) == (2, True)
+    assert load_run("run").summary["frames"] == RATE
+
+
+def test_the_demo_streams_json_alone_on_standard_output(command):
+    status, out, err = command("log --demo --duration 2 --interval 0.5 --json -o run")
+    *lines, last = (json.loads(line, parse_constant=pytest.fail) for line in out.splitlines())
+    assert status == 0
+    np.testing.assert_allclose([line["time_s"] for line in lines], [0.5, 1, 1.5, 2], atol=0.15)
+    assert last["mics"] == load_run("run").summary["mics"]
+    assert last["mics"][0]["delay_ms"] == pytest.approx(43, abs=2)
+    assert "Audio is being stored" in err
+
+
+def test_log_ends_cleanly_when_its_reader_goes(tmp_path):
+    line = [*RTLMS, "log", "--demo", "--duration", "600", "--json", "-o", tmp_path, "--interval=.1"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.wait(60) == 0, process.stderr.read()
+    assert load_run(tmp_path).summary["complete"]
+
+
+def test_a_terminal_gets_a_status_line(tmp_path):
+    ours, theirs = pty.openpty()
+    line = [*RTLMS, "log", "--demo", "--duration", "1", "-o", tmp_path]
+    shown = b""
+    with subprocess.Popen(line, stdout=theirs, stderr=theirs), suppress(OSError):
+        os.close(theirs)
+        while True:
+            shown += os.read(ours, 4096)
+    os.close(ours)
+    assert b"\r0:00 of 0:01" in shown
+    assert b"lost 0" in shown
+
+
+def imported(*arguments):
+    result = rtlms(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert result.returncode == 0
+    return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+def test_help_and_replay_import_only_what_they_need(command):
+    assert not imported("--help") & {"numpy", "rich.console"}
+    heavy = {"scipy.signal", "scipy.stats", "matplotlib", "sounddevice", "PyQt5"}
+    assert not imported("replay", "call.wav") & heavy

@@ -25,6 +25,11 @@ class Device:
     default_input: bool
     default_output: bool
 
+    @property
+    def full_name(self) -> str:
+        """A name that picks this device, even where several sound systems list it."""
+        return f"{self.name}, {self.host_api}"
+
     def channels(self, direction: Direction) -> int:
         return self.inputs if direction == "input" else self.outputs
 
@@ -109,10 +114,14 @@ def find_device(wanted: str | None, direction: Direction, devices: Sequence[Devi
     if text.isdecimal():
         matches = [device for device in able if str(device.index) == (text.lstrip("0") or "0")]
     else:
-        matches = [device for device in able if device.name.strip().casefold() == text] or [
+        matches = [
             device
             for device in able
-            if all(word in f"{device.name}, {device.host_api}".casefold() for word in text.split())
+            if text in (device.name.strip().casefold(), device.full_name.strip().casefold())
+        ] or [
+            device
+            for device in able
+            if all(word in device.full_name.casefold() for word in text.split())
         ]
     # Windows lists each device once for each of its sound systems.
     usual = [device for device in matches if default and device.host_api == default.host_api]

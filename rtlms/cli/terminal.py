@@ -78,7 +78,7 @@ def result_text(summary: Mapping[str, Any], folder: Path) -> str:
     lines += [_wrap(text, f"  {label:{width}}  ") for label, text in rows]
     if summary["findings"]:
         lines += ["", "Findings"]
-        lines += [_wrap(text, "  - ") for text in _finding_texts(summary["findings"], len(mics))]
+        lines += [_wrap(text, "  - ") for text in finding_texts(summary["findings"], len(mics))]
     return printable("\n".join([*lines, "", f"The run is in {folder}"]))
 
 
@@ -108,7 +108,7 @@ def _several_mics(mics: list[Mapping[str, Any]]) -> list[tuple[str, str]]:
     ]
 
 
-def _finding_texts(findings: list[Mapping[str, Any]], mics: int) -> list[str]:
+def finding_texts(findings: list[Mapping[str, Any]], mics: int) -> list[str]:
     """Each message once, those that still hold first, with the microphones that it concerns."""
     concerned: dict[tuple[bool, str], list[int]] = {}
     for finding in findings:

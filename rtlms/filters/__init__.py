@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rtlms.filters.attracting import GRZA, GZA, LMS, NLMS, RZA, VPGRZA, VPGZA, ZA
-    from rtlms.filters.base import AdaptiveFilter, DivergenceError, Trace
+    from rtlms.filters.base import AdaptiveFilter, DivergenceError
     from rtlms.filters.registry import register
     from rtlms.filters.room import RoomVPGRZA
     from rtlms.filters.thresholding import GSLMS, OLBI
+    from rtlms.filters.trace import Trace
 
 __all__ = [
     "GRZA",
@@ -30,10 +31,11 @@ __all__ = [
 
 _MODULES = {
     "attracting": ("GRZA", "GZA", "LMS", "NLMS", "RZA", "VPGRZA", "VPGZA", "ZA"),
-    "base": ("AdaptiveFilter", "DivergenceError", "Trace"),
+    "base": ("AdaptiveFilter", "DivergenceError"),
     "registry": ("register",),
     "room": ("RoomVPGRZA",),
     "thresholding": ("GSLMS", "OLBI"),
+    "trace": ("Trace",),
 }
 
 

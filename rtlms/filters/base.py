@@ -3,15 +3,16 @@
 import math
 import operator
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.filters.jit import kernel
+from rtlms.filters.trace import Trace, record
 
 #: An error with this many times the energy of all the input so far has diverged.
 DIVERGED_RATIO = 1e10
@@ -21,21 +22,6 @@ class DivergenceError(RtlmsError, FloatingPointError):
     """A filter's error grew without bound. It works again after `reset()`."""
 
 
-@dataclass(frozen=True)
-class Trace:
-    """A filter's course. All but `error` have a row for each of `frames`, taken after it.
-
-    Rows have a column for each microphone where `mic` was 2-D.
-    """
-
-    error: Floats
-    frames: NDArray[np.int64]  # how many frames of this call had been processed
-    mu: Floats
-    rho: Floats
-    support: Floats  # the number of taps that are not zero
-    msd: Floats | None  # the summed squared deviation from the path, if one was given
-
-
 def check_count(name: str, value: int) -> int:
     """Return a keyword that must be a whole number of taps or frames."""
     if not hasattr(value, "__index__") or value < 1:
@@ -43,7 +29,7 @@ def check_count(name: str, value: int) -> int:
     return operator.index(value)
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, allocates=False)
 def _energy(first: Floats, second: Floats) -> float:
     energy = 0.0
     for signal in first, second:
@@ -77,6 +63,7 @@ class AdaptiveFilter(ABC):
         #: The first block fixes these.
         self.references = self.mics = 0
         self._shape: tuple[int, ...] = ()
+        self._mono = False
         self._initial = self._checked(np.zeros(self.taps) if weights is None else weights)
         self._early = self._initial  # the weights until the first block
         self._input_energy = 0.0
@@ -122,6 +109,8 @@ class AdaptiveFilter(ABC):
 
         Each signal is one sample, (frames,) or (frames, channels). The error is shaped like `mic`.
         """
+        if self._mono and (sample := self._process_sample(reference, mic)) is not None:
+            return sample
         x = np.array(reference, self.dtype, order="C")
         d = np.array(mic, self.dtype, order="C")
         shape = d.shape
@@ -130,6 +119,8 @@ class AdaptiveFilter(ABC):
         frames, mics = error.shape
         usual = self._shape and mics == self.mics and x.ndim < 3 and d.ndim < 3
         if not usual or columns.shape != (frames, self.references):
+            if np.iscomplexobj(reference) or np.iscomplexobj(mic):
+                raise UsageError("The signals are complex.\nGive real ones.")
             self._open(x, d)
         energy = _energy(columns, error)
         if not energy < math.inf:
@@ -189,23 +180,33 @@ class AdaptiveFilter(ABC):
         every = check_count("every", every)
         x, error = np.atleast_1d(reference), np.array(mic, self.dtype, ndmin=1)
         self._open(x, error)
-        truth = np.zeros(1) if path is None else np.array(path, float, ndmin=1)
-        truth = self._as_path(truth, self.mics, self.references)
-        unmodelled = np.square(truth[..., self.taps :]).sum(axis=(1, 2))
-        truth = np.pad(truth, [(0, 0), (0, 0), (0, self.taps)])[..., : self.taps].copy()
-        starts = np.arange(0, len(error), every)
-        course = np.empty((4, len(starts), self.mics))
-        for row, start in enumerate(starts.tolist()):
-            block = slice(start, start + every)
-            error[block] = self.process(x[block], error[block])
-            course[0, row], course[1, row] = self.step_and_attraction()
-            _compare(np.ascontiguousarray(self.get_path()), truth, course[2, row], course[3, row])
-        if not np.isfinite(course).all():
+        truth = None
+        if path is not None:
+            truth = self._as_path(np.array(path, float, ndmin=1), self.mics, self.references)
+        trace = record(self, x, error, truth, every)
+        if trace.msd is not None and not np.isfinite(trace.msd).all():
             raise self._diverged()
-        course[3] += unmodelled
-        mu, rho, support, msd = course.reshape(4, len(starts), *error.shape[1:])
-        frames = np.minimum(starts + every, len(error))
-        return Trace(error, frames, mu, rho, support, None if path is None else msd)
+        return trace
+
+    def _process_sample(self, reference: Any, mic: Any) -> Floats | None:
+        """`process` for one ordinary sample, in half the time. None for anything else."""
+        if isinstance(reference, float) and isinstance(mic, float):
+            x, d, shape = float(reference), float(mic), ()
+        elif getattr(reference, "size", 0) == getattr(mic, "size", 0) == 1:
+            x, d, shape = reference.item(), mic.item(), mic.shape
+        else:
+            return None
+        energy = x * x + d * d
+        if not energy < 1e76:  # NaN, or near the end of float32
+            return None
+        self._input_energy += energy
+        columns, error = np.empty((1, 1), self.dtype), np.empty((1, 1), self.dtype)
+        columns[0, 0], error[0, 0] = x, d
+        error = self.cancel(columns, error) if self.frozen else self.adapt(columns, error)
+        e = error.item()
+        if not e * e <= self._ratio * self._input_energy:
+            raise self._diverged()
+        return error[0] if len(shape) == 1 else error.reshape(shape)
 
     def _open(self, x: Floats, d: Floats) -> None:
         """Start on the first block, and refuse a block of the wrong shape."""
@@ -220,6 +221,7 @@ class AdaptiveFilter(ABC):
             self.references, self.mics = channels
             self.start()
             self._shape = (*d.shape[1:], *x.shape[1:], self.taps)
+            self._mono = channels == [1, 1]
             self.weights = path
         elif channels != [self.references, self.mics]:
             raise UsageError(
@@ -255,16 +257,3 @@ class AdaptiveFilter(ABC):
             f"{type(self).__name__} diverged: its error grew without bound.\n"
             "Lower its step size. Plain LMS needs less than 2 / (taps x the reference's power)."
         )
-
-
-@kernel(reorder=True)
-def _compare(weights: Floats, truth: Floats, support: Floats, deviation: Floats) -> None:
-    for mic in range(weights.shape[0]):
-        count = squares = 0.0
-        for reference in range(weights.shape[1]):
-            for tap in range(weights.shape[2]):
-                weight = weights[mic, reference, tap]
-                difference = weight - truth[mic, reference, tap]
-                count += weight != 0
-                squares += difference * difference
-        support[mic], deviation[mic] = count, squares

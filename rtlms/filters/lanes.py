@@ -1,4 +1,4 @@
-"""What the published filters share: their checked keywords, and their state in the kernel's form."""
+"""What the published filters share: checked keywords, and their state in the kernel's form."""
 
 import math
 from typing import Any

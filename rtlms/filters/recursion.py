@@ -120,23 +120,24 @@ def run_jointly(
     frozen: bool,
     taps: int,
     mics: Floats,
+    kept: Floats,
 ) -> int:
     """GS-LMS, which ties the microphones together. Returns the delay line's head."""
     mode, real = flush_denormals(), z.dtype.type
     frames, rows = reference.shape[0], z.shape[2]
     end = taps // rows, taps % rows
     for mic in range(z.shape[0]):
-        store(mics, mic * 4 * LANES, zeros(z))
-        store(mics, (mic * 4 + 1) * LANES, splat(real(states[mic].lam)))
+        store(mics, mic * 3 * LANES, zeros(z))
+        store(mics, (mic * 3 + 1) * LANES, splat(real(states[mic].lam)))
     for frame in range(frames + 1):
         head = make_room(lines, 0, head, rows)
         for mic in range(z.shape[0]):
-            store(mics, (mic * 4 + 2) * LANES, zeros(z))
+            store(mics, (mic * 3 + 2) * LANES, zeros(z))
         for channel in range(z.shape[1]):
             sample = reference[min(frame, frames - 1), channel]
             push(lines, channel * lines.shape[2] + head, rows, end, sample)
             if z.shape[0] > 1:
-                sweep_rows(z, lines, channel, head - 1, mics, real(states[0].mu))
+                sweep_rows(z, lines, channel, head - 1, mics, kept, real(states[0].mu))
             else:  # a row of one tap: the two thresholds add up
                 at, new = channel * rows * LANES, (channel * lines.shape[2] + head - 1) * LANES
                 both = splat(real(states[0].lam + states[0].mu))
@@ -146,8 +147,8 @@ def run_jointly(
             break
         head -= 1
         for mic in range(z.shape[0]):
-            e = error[frame, mic] = error[frame, mic] - total(load(mics, (mic * 4 + 2) * LANES))
+            e = error[frame, mic] = error[frame, mic] - total(load(mics, (mic * 3 + 2) * LANES))
             if not frozen:
-                store(mics, mic * 4 * LANES, splat(real(states[mic].delta) * e))
+                store(mics, mic * 3 * LANES, splat(real(states[mic].delta) * e))
     restore_denormals(mode)
     return head

@@ -89,7 +89,7 @@ class Scaled(AdaptiveFilter):
     def _parameters(
         self, energy: float, power: float, noise: Floats, gain: Floats
     ) -> dict[str, Floats | float]:
-        """Every parameter, from the largest `u·u`, the reference's power and each noise and gain."""
+        """Every parameter, given the largest `u·u` and the reference's mean power."""
         inner, taps = self.inner, self.taps * self.references
         floor = CAUTION * self.taps * noise / gain + LEAST**2
         step, even = STEP / (energy + floor), np.sqrt(gain / taps)

@@ -73,12 +73,22 @@ def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any
     return builder.call(function, args, **flags)
 
 
-def _math(name: str) -> Callable[..., Any]:
+def _math(name: str, **flags: Any) -> Callable[..., Any]:
     def emit(builder: Any, *args: Any) -> Any:
         kind = args[0].type
-        return _call(builder, f"{name}.v{LANES}{kind.element.intrinsic_name}", kind, *args)
+        return _call(builder, f"{name}.v{LANES}{kind.element.intrinsic_name}", kind, *args, **flags)
 
     return emit
+
+
+def _inverse_sqrt(builder: Any, vector: Any) -> Any:
+    root = _math("sqrt", fastmath=["fast"])(builder, vector)
+    return builder.fdiv(vector.type([1.0] * LANES), root, flags=["fast"])
+
+
+def _unless_zero(builder: Any, test: Any, value: Any) -> Any:
+    zero = test.type(None)
+    return builder.select(builder.fcmp_unordered("!=", test, zero), value, zero)
 
 
 def _common(*operands: Any) -> Any:
@@ -228,6 +238,8 @@ zeros: Callable[[Floats], Vector] = intrinsic(_zeros)
 #: The sum of the lanes.
 total: Callable[[Vector], float] = intrinsic(_total)
 sqrt: Callable[[Vector], Vector] = _unary(_math("sqrt"))
+#: Quicker than `1 / sqrt`, good to a few units in the last place, and only for positive numbers.
+inverse_sqrt: Callable[[Vector], Vector] = _unary(_inverse_sqrt)
 absolute: Callable[[Vector], Vector] = _unary(_math("fabs"))
 copysign: Callable[[_Operand, _Operand], Vector] = _binary(_math("copysign"))
 #: Both give their second operand where either is NaN.
@@ -235,6 +247,8 @@ maximum: Callable[[_Operand, _Operand], Vector] = _binary(_choose(">"))
 minimum: Callable[[_Operand, _Operand], Vector] = _binary(_choose("<"))
 #: `where_less(a, b, then, otherwise)`, lane by lane.
 where_less: Callable[[_Operand, _Operand, _Operand, _Operand], Vector] = intrinsic(_where_less)
+#: The second operand where the first is not zero, and zero elsewhere.
+unless_zero: Callable[[Vector, Vector], Vector] = _binary(_unless_zero)
 #: Move every lane up by one and put a number into lane 0.
 shift_in: Callable[[Vector, float], Vector] = _binary(
     lambda builder, a, b: builder.shuffle_vector(a, b, _lanes([LANES, *range(LANES - 1)]))

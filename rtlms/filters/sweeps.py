@@ -12,14 +12,14 @@ from rtlms.filters.jit import kernel
 from rtlms.filters.simd import (
     LANES,
     Vector,
-    absolute,
     copysign,
+    inverse_sqrt,
     load,
     maximum,
     minimum,
     sqrt,
     store,
-    where_less,
+    unless_zero,
     zeros,
 )
 
@@ -58,26 +58,40 @@ def sweep_threshold(
 
 @kernel(inner=True)
 def sweep_rows(
-    z: Floats, lines: Floats, reference: int, head: int, mics: Floats, threshold: float
+    z: Floats, lines: Floats, reference: int, head: int, mics: Floats, kept: Floats, mu: float
 ) -> None:
-    """`Z += u stepᵀ` for all microphones, and `Wᵀu` with each tap shrunk across them.
+    """`Z += u stepᵀ` for all microphones, and `Wᵀu` with each tap shrunk by `mu` across them.
 
-    `mics` has four vectors for each: its step, its `lam`, the sum of its output, and a spare.
+    `mics` has three vectors for each: its step, its `lam` and the sum of its output. `kept` is room
+    for as many rows as are taken at a time, few enough to stay in the nearest cache.
     """
-    count, references, rows = z.shape[0], z.shape[1], z.shape[2]
-    new = (reference * lines.shape[2] + head) * LANES
-    for row in range(rows):
-        older, squares = load(lines, new + (row + 1) * LANES), zeros(z)
+    count, references, size = z.shape[0], z.shape[1], z.shape[2] * LANES
+    for first in range(0, size, kept.size):
+        new, length = (
+            (reference * lines.shape[2] + head) * LANES + first,
+            min(kept.size, size - first),
+        )
         for mic in range(count):
-            at, own = ((mic * references + reference) * rows + row) * LANES, mic * 4 * LANES
-            value = load(z, at) + load(mics, own) * older
-            store(z, at, value)
-            value = soft_threshold(value, load(mics, own + LANES))
-            store(mics, own + 3 * LANES, value)
-            squares += value * value
-        kept = maximum(1.0 - threshold / sqrt(squares), 0.0) * load(lines, new + row * LANES)
-        for own in range(2 * LANES, count * 4 * LANES, 4 * LANES):
-            store(mics, own, load(mics, own) + kept * load(mics, own + LANES))
+            at = (mic * references + reference) * size + first
+            step, lam = load(mics, 3 * mic * LANES), load(mics, (3 * mic + 1) * LANES)
+            for i in range(0, length, LANES):
+                value = load(z, at + i) + step * load(lines, new + i + LANES)
+                store(z, at + i, value)
+                value = soft_threshold(value, lam)
+                store(kept, i, value * value + (load(kept, i) if mic else zeros(z) + 1e-36))
+        for i in range(0, length, LANES):
+            share = maximum(1.0 - mu * inverse_sqrt(load(kept, i)), 0.0)
+            store(kept, i, share * load(lines, new + i))
+        for mic in range(count):
+            at = (mic * references + reference) * size + first
+            lam, output, other = (
+                load(mics, (3 * mic + 1) * LANES),
+                load(mics, (3 * mic + 2) * LANES),
+                zeros(z),
+            )
+            for i in range(0, length, LANES):
+                output, other = other, output + soft_threshold(load(z, at + i), lam) * load(kept, i)
+            store(mics, (3 * mic + 2) * LANES, output + other)
 
 
 @kernel(inner=True)
@@ -88,9 +102,8 @@ def sweep_taps(
     newer, output, other = load(lines, new), zeros(w), zeros(w)
     for i in range(0, rows * LANES, LANES):
         older, weight = load(lines, new + i + LANES), load(w, at + i)
-        size = absolute(weight)
-        pull = copysign(rho / (size + eps) if eps else rho, weight)
-        weight += step * older - where_less(0.0, size, pull, 0.0)
+        pull = rho / (weight + copysign(eps, weight)) if eps else copysign(rho, weight)
+        weight += step * older - unless_zero(weight, pull)
         store(w, at + i, weight)
         newer, output, other = older, other, output + weight * newer
     return output + other
@@ -100,7 +113,15 @@ def sweep_taps(
 def _attractor(squares: Vector, eps: float) -> Vector:
     """The factor from a group's weights to its attractor, given their squared norm."""
     norm = sqrt(squares)
-    return where_less(0.0, squares, 1.0 / (squares + norm * eps if eps else norm), 0.0)
+    return unless_zero(squares, 1.0 / (squares + norm * eps if eps else norm))
+
+
+@kernel(inner=True)
+def _update(w: Floats, at: int, change: Vector, shrink: Vector) -> Vector:
+    weight = load(w, at)
+    weight += change - shrink * weight  # `1 - shrink` would round a small `shrink` away
+    store(w, at, weight)
+    return weight
 
 
 @kernel(inner=True)
@@ -126,14 +147,19 @@ def sweep_groups(
     i = 0
     for band in range(edges.size - 1):
         shrink = rho * load(factors, cell + band * LANES)
-        squares = dot = zeros(w)
-        for _ in range(edges[band + 1] - edges[band]):
-            older, weight = load(lines, new + i + LANES), load(w, at + i)
-            # Not `(1 - shrink) * weight`, in which a small `shrink` would be rounded away.
-            weight += step * older - shrink * weight
-            store(w, at + i, weight)
-            squares, dot = squares + weight * weight, dot + weight * newer
-            newer, i = older, i + LANES
+        squares, dot, end = zeros(w), zeros(w), edges[band + 1] * LANES
+        while i + LANES < end:  # two rows at once, so that the sums wait for half as many additions
+            middle, older = load(lines, new + i + LANES), load(lines, new + i + 2 * LANES)
+            first = _update(w, at + i, step * middle, shrink)
+            second = _update(w, at + i + LANES, step * older, shrink)
+            squares += first * first + second * second
+            dot += first * newer + second * middle
+            newer, i = older, i + 2 * LANES
+        if i < end:
+            older = load(lines, new + i + LANES)
+            last = _update(w, at + i, step * older, shrink)
+            squares, dot = squares + last * last, dot + last * newer
+            newer, i = older, end
         factor = _attractor(squares, eps)
         store(factors, cell + band * LANES, factor)
         output, along = output + dot, along + factor * dot
@@ -151,14 +177,17 @@ def pool_groups(
     """Correct `factors`, `a·u` and `a·a` where groups run on from one lane to the next."""
     bands = owners.shape[0]
     sums = 2 * bands * LANES  # after the shares, there is room for a sum for each group
-    for group in range(owners[-1, -1] + 1):
-        shares[sums + group] = 0
+    running, group = shares.dtype.type(0), 0
+    for lane in range(LANES):  # in the order of the taps, so that each group is one run
+        for band in range(bands):
+            share = shares[np.uint64(2 * band * LANES + lane)]
+            running = running + share if owners[band, lane] == group else share
+            group = owners[band, lane]
+            shares[np.uint64(sums + group)] = running
     for band in range(bands):
         for lane in range(LANES):
-            shares[sums + owners[band, lane]] += shares[2 * band * LANES + lane]
-    for band in range(bands):
-        for lane in range(LANES):
-            factors[cell + band * LANES + lane] = shares[sums + owners[band, lane]]
+            pooled = shares[np.uint64(sums + owners[band, lane])]
+            factors[np.uint64(cell + band * LANES + lane)] = pooled
     along = strength = zeros(shares)
     for band in range(bands):
         factor = _attractor(load(factors, cell + band * LANES), eps)

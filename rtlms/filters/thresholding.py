@@ -69,7 +69,8 @@ class GSLMS(_Thresholding):
     def start(self) -> None:
         super().start()
         self._lines = self._layout.delay_lines(1, self.references, self.dtype)
-        self._scratch = aligned_zeros((self.mics, 4, LANES), self.dtype)
+        self._scratch = aligned_zeros((self.mics, 3, LANES), self.dtype)
+        self._kept = aligned_zeros((max(16, 128 // self.mics), LANES), self.dtype)
 
     def _run(self, reference: Floats, mic: Floats, sweep: int, rule: int) -> Floats:
         self._head = recursion.run_jointly(
@@ -82,6 +83,7 @@ class GSLMS(_Thresholding):
             rule == recursion.FROZEN,
             self.taps,
             self._scratch,
+            self._kept,
         )
         return mic
 

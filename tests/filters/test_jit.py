@@ -1,0 +1,38 @@
+"""The kernels' disk cache, in real processes."""
+
+import os
+import subprocess
+import sys
+
+CALLER = """
+from rtlms.filters.jit import kernel, on_compile
+from callee import number
+
+@kernel
+def twice():
+    return 2 * number()
+
+with on_compile(lambda: print("compiling", end=" ")):
+    print(twice())
+"""
+
+
+def run(folder, number, **environment):
+    (folder / "caller.py").write_text(CALLER)
+    (folder / "callee.py").write_text(
+        f"from rtlms.filters.jit import kernel\n@kernel(inner=True)\ndef number(): return {number}"
+    )
+    command = [sys.executable, "-B", folder / "caller.py"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": ""} | environment
+    return subprocess.check_output(command, env=environment, text=True).strip()
+
+
+def test_a_kernel_compiles_once_and_again_when_a_callee_changes(tmp_path):
+    assert [run(tmp_path, number) for number in (1, 1, 4)] == ["compiling 2", "2", "compiling 8"]
+
+
+def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(tmp_path):
+    (tmp_path / "__pycache__").touch()  # unlike a permission, a file in the way stops root too
+    home = {name: str(tmp_path / "home") for name in ("HOME", "XDG_CACHE_HOME")}
+    assert [run(tmp_path, 1, **home) for _ in range(2)] == ["compiling 2", "2"]
+    assert run(tmp_path, 1, **dict.fromkeys(home, str(tmp_path / "__pycache__"))) == "compiling 2"

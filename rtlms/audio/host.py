@@ -17,7 +17,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from rtlms.audio.devices import Plan, find_device, make_plan
 from rtlms.audio.link import CLOSE_TIMEOUT_S
@@ -54,11 +54,11 @@ class _Parent:
         except (EOFError, pickle.UnpicklingError):
             faulthandler.dump_traceback_later(CLOSE_TIMEOUT_S, exit=True)
 
-    def fail(self, error: Exception) -> NoReturn:
+    def fail(self, error: Exception) -> None:
+        """Tell of an error. The parent then hangs up."""
         if not isinstance(error, RtlmsError):
             error = RtlmsError(f"The sound driver failed: {error}.\nCheck the device.")
         self.send(error)
-        os._exit(1)
 
     def repeat(self, work: Callable[[], None]) -> None:
         """Call `work` every few milliseconds on a thread of its own."""

@@ -20,6 +20,8 @@ RING_S = 15
 SILENCE_S, FIRST_FRAME_S = 1.5, 5.0
 #: The wait between attempts to reopen grows from the first of these to the second.
 FIRST_RETRY_S, LAST_RETRY_S = 0.3, 3.0
+#: The process of a lost device gets this long to leave in good order. Mostly it hangs.
+LOST_CLOSE_S = 0.3
 #: While the device is lost, time goes on in gaps of this length.
 GAP_S = 1.0
 #: Xruns that are closer together than this are told as one.
@@ -46,7 +48,7 @@ class DeviceSource(Source):
         try:
             plan, probe_channels = self._link.answer()
         except BaseException:
-            self._link.close(timeout=0.2)
+            self._link.close()
             raise
         self.plan: Plan = plan
         self.samplerate = plan.samplerate
@@ -134,13 +136,13 @@ class DeviceSource(Source):
                     self._playing = False
                     retry_s = min(1.5 * retry_s, LAST_RETRY_S) if self.lost else FIRST_RETRY_S
                     self._lose(error)
-                self._link.close(timeout=0)
+                self._link.close(timeout=LOST_CLOSE_S)
                 resume = time.monotonic() + retry_s
                 while time.monotonic() < resume:
                     self._pass_time()
                     self._closed.wait(_READ_WAIT_S)
         except _Closed:
-            self._link.close(timeout=0 if self.lost else 1)
+            self._link.close(timeout=LOST_CLOSE_S if self.lost else 1)
 
     def _receive(self) -> None:
         self._playing = True

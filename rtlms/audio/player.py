@@ -21,7 +21,7 @@ class Player:
         try:
             self._link.answer()
         except BaseException:
-            self._link.close(timeout=0.2)
+            self._link.close()
             raise
         self._blocks: queue.Queue[Floats] = queue.Queue(MAX_WAITING)
         self._open = True

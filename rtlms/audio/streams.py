@@ -90,14 +90,18 @@ class _Intake:
         self.xruns = 0
         self._samplerate = samplerate
         self._last_call: float | None = None
+        self._pause_s = 0.0
 
     def put(self, status: Any, *parts: Floats) -> None:
         now = time.monotonic()
-        if status and self._last_call is not None:
-            self.xruns += 1
+        if self._last_call is not None:
             pause_s = now - self._last_call - len(parts[0]) / self._samplerate
-            if pause_s > MEASURABLE_PAUSE_S:
-                self.ring.lose(round(pause_s * self._samplerate))
+            # A pause alone may only have been buffered, and its flag can come a callback later.
+            pause_s, self._pause_s = max(pause_s, self._pause_s), 0.0 if status else pause_s
+            if status:
+                self.xruns += 1
+                if pause_s > MEASURABLE_PAUSE_S:
+                    self.ring.lose(round(pause_s * self._samplerate))
         self._last_call = now
         self.ring.write(*parts)
 

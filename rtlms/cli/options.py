@@ -11,7 +11,7 @@ from typer import Option
 from rtlms.audio.files_selection import RAW_FORMATS, Selection
 from rtlms.audio.setup import DEFAULT_LEVEL_DB, DeviceSetup
 from rtlms.errors import UsageError
-from rtlms.filters.registry import BUILT_IN, load_algorithm
+from rtlms.filters.registry import algorithms, load_algorithm
 from rtlms.runs.storage import DEFAULT_PATH_INTERVAL_S, Storage, check_free, new_folder_name
 from rtlms.settings import DEFAULT_ALGORITHM, DEFAULT_TAIL_MS, Settings
 
@@ -69,7 +69,7 @@ class FilterFlags:
         str | None,
         _option(
             "NAME",
-            f"One of {', '.join(BUILT_IN)}, or your own FILE.py:CLASS. "
+            f"One of {', '.join(algorithms())}, or your own FILE.py:CLASS. "
             f"[default: {DEFAULT_ALGORITHM}]",
         ),
     ] = None

@@ -54,7 +54,8 @@ class RunWriter:
         self._result_bytes = 0
         self._shelves = [Shelf(AUDIO_SHARE), Shelf(PATHS_SHARE), Shelf(ROWS_SHARE)]
         # Without a cap nothing is pruned, and no list of files grows for days.
-        audio, self._paths, rows = self._shelves if storage.max_bytes else (None, None, None)
+        audio, paths, rows = (shelf if storage.max_bytes else None for shelf in self._shelves)
+        self._paths = paths
         part_bytes = MAX_PART_BYTES
         if storage.max_bytes:
             part_bytes = min(part_bytes, storage.max_bytes // PARTS_IN_CAP)
@@ -103,8 +104,9 @@ class RunWriter:
         if rows := [item for item in batch.items if isinstance(item, Metrics)]:
             self._metrics.write("".join(map(encoding.metrics_line, rows)))
         if self._capture:
-            block = batch.capture and np.hstack([batch.capture.reference, batch.capture.mic])
-            _extend(self._capture, block, batch.frames_in)
+            block = batch.capture
+            frames = np.hstack([block.reference, block.mic]) if block else None
+            _extend(self._capture, frames, batch.frames_in)
         if self._residual:
             _extend(self._residual, batch.residual, batch.frames_out)
         self._prune()

@@ -333,4 +333,5 @@ class Worker:
 
     def _publish(self, session: Session) -> None:
         self._snapshot_wanted = self._snapshot_stale = False
-        self._snapshots = session.snapshot(), session.compared and session.compared.snapshot()
+        compared = session.compared.snapshot() if session.compared else None
+        self._snapshots = session.snapshot(), compared

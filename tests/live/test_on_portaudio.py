@@ -132,9 +132,9 @@ def test_a_worker_that_cannot_keep_up_says_so_before_it_loses_frames_and_stays_r
 ):
     class Sluggish(Listener):
         def audio(self, mic, residual):
-            time.sleep(2.5 * len(mic) / RATE)
+            time.sleep(1.6 * np.count_nonzero(mic) / RATE)
 
-    monkeypatch.setattr(live, "RING_S", 2)
+    monkeypatch.setattr(live, "RING_S", 1)
     room = virtual_room(samplerate=RATE, period=256)
     worker = Worker(DeviceSource(DeviceSetup()), Settings(tail_ms=128), Sluggish())
     worker.record(tmp_path / "run")

@@ -1,0 +1,100 @@
+"""`rtlms log` on a real PortAudio stream, and how quickly the commands start.
+
+    python -m benchmarks.live [--seconds 30]
+
+Run it on an idle machine. The virtual room does not wait for a late callback here, and its own
+convolution takes its share of the same cores.
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from rtlms.audio.synthetic import convolve, room_response
+from rtlms.runs import load_run
+from tests.virtual_room import VirtualRoom
+
+RATE = 48_000
+RTLMS = Path(sys.executable).with_name("rtlms")
+#: Microphones, and the tail in ms. The last is more than two cores can do.
+CASES = [(1, 256), (8, 256), (1, 2000), (16, 2000)]
+
+
+def rtlms(*arguments, **options):
+    """Run the command, and return the seconds that it took on the clock and on the processor."""
+    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    subprocess.run([RTLMS, *map(str, arguments)], check=True, capture_output=True, **options)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter() - started, sum(after[:2]) - sum(before[:2])
+
+
+def start_up(folder):
+    noise = np.random.default_rng(0).normal(0, 0.1, 16_000).astype(np.float32)
+    call = folder / "second.wav"
+    soundfile.write(call, np.c_[noise, convolve(noise, room_response(16_000))], 16_000)
+    empty_cache = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    times = {
+        "`rtlms --help`": [rtlms("--help")[0] for _ in range(7)],
+        "replay of 1 s": [rtlms("replay", call, "-o", folder / str(n))[0] for n in range(7)],
+        "the same, compiling": [rtlms("replay", call, "-o", folder / "cold", env=empty_cache)[0]],
+    }
+    print("| start-up | median, s |\n|---|---|")
+    for name, seconds in times.items():
+        print(f"| {name} | {np.median(seconds):.2f} |")
+
+
+def live(folder, mics, tail_ms, seconds):
+    with VirtualRoom(room_response(RATE, mics=mics), RATE, noise_db=-80, patient=False) as room:
+        options = ["--mic-channels", f"1-{mics}", "--tail-ms", tail_ms, "--duration", seconds]
+        _, busy_s = rtlms("log", "-o", folder, *options)
+    run = load_run(folder)
+    findings = [event for event in run.events() if event.kind == "finding"]
+    told = next((each.sample / RATE for each in findings if each.data["code"] == "too_slow"), None)
+    xruns = any(each.data["code"] == "xrun" for each in findings)
+    same = "not tried"
+    if told is None:
+        rtlms("replay", folder, "-o", folder / "again")
+        same = (folder / "residual.wav").read_bytes() == (
+            folder / "again/residual.wav"
+        ).read_bytes()
+    cells = [
+        f"{mics} x {tail_ms} ms",
+        f"{busy_s / seconds:.2f}",
+        run.summary["dropped_frames"],
+        json.dumps(xruns),
+        "no" if told is None else f"{told:.1f} s into the audio",
+        f"{room.misalignment_db(run.snapshot.path):.1f}",
+        str(same).lower(),
+    ]
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seconds", type=float, default=30, help="of each live run")
+    parser.add_argument("--only", choices=["start-up", "live"])
+    parser.add_argument("--case", type=int, nargs=2, action="append", metavar=("MICS", "TAIL_MS"))
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        if arguments.only != "live":
+            start_up(Path(name))
+        if arguments.only != "start-up":
+            print(
+                "\n| microphones and tail | cores used | frames lost | xruns | told to reduce "
+                "| error of the path, dB | replay is identical |\n" + "|---" * 7 + "|"
+            )
+            for number, case in enumerate(arguments.case or CASES):
+                live(Path(name, f"live-{number}"), *case, arguments.seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -188,6 +188,9 @@ class AdaptiveFilter(ABC):
             raise self._diverged()
         return trace
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(taps={self.taps}, group_size={self.group_size})"
+
     def _process_sample(self, reference: Any, mic: Any) -> Floats | None:
         """`process` for one ordinary sample, in half the time. None for anything else."""
         if isinstance(reference, float) and isinstance(mic, float):

@@ -65,6 +65,8 @@ def load_algorithm(name: str) -> str:
             f"{name} could not be loaded: {type(error).__name__}: {error}\n"
             "Check the file and the name of the class."
         ) from error
+    finally:
+        del sys.modules[spec.name]  # other processes can't import it, so it must travel by value
     register(name, kind)
     return name
 

@@ -77,6 +77,10 @@ class Scaled(AdaptiveFilter):
     def set_path(self, path: Floats) -> None:
         self.inner.set_path(path)
 
+    def __repr__(self) -> str:
+        automatic = ", ".join(sorted(self._automatic)) or "nothing"
+        return f"{AdaptiveFilter.__repr__(self.inner)} with {automatic} scaled to the signal"
+
     def _diverged(self) -> DivergenceError:
         return self.inner._diverged()
 

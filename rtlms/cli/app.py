@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from rtlms.cli import batch, devices, export, log, replay, report
+from rtlms.cli import batch, devices, experiment, export, log, replay, report
 from rtlms.cli.shell import as_command, new_app
 
 app = new_app("Identify the echo path from a loudspeaker to microphones, live or from recordings.")
 for module in (replay, log, devices, export, report, batch):
     app.command(module.__name__.rpartition(".")[2])(as_command(module.command))
+app.add_typer(experiment.app, name="experiment")
 
 
 def _show_version(asked: bool) -> None:

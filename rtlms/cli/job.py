@@ -16,7 +16,7 @@ import typer
 from rtlms.audio.source import Source
 from rtlms.cli.options import GateFlags
 from rtlms.cli.shell import THRESHOLD_MISSED, say
-from rtlms.cli.terminal import StatusLine, about_mics, bar, clock, figure, result_text
+from rtlms.cli.terminal import COMPILING, StatusLine, about_mics, bar, clock, figure, result_text
 from rtlms.errors import RtlmsError
 from rtlms.runs.encoding import json_line
 from rtlms.runs.storage import Storage
@@ -45,7 +45,7 @@ class _Narrator(Listener):
         self._told: dict[tuple[str, int | None], float] = {}
 
     def compiling(self) -> None:
-        self.messages.append("Compiling the filter for this processor. This happens only once.")
+        self.messages.append(COMPILING)
 
     def refused(self, error: RtlmsError) -> None:
         self.messages.append(str(error))
@@ -91,7 +91,7 @@ def run_job(
 ) -> None:
     """Identify until the end or a signal, then print the result and apply the gate."""
     narrator = _Narrator(source, live)
-    with closing(source), _stop_requests() as stops:
+    with closing(source):
         worker = Worker(
             source,
             settings,
@@ -100,11 +100,12 @@ def run_job(
             duration_s=duration_s,
             snapshot_every_s=interval_s if json else None,
         )
-        recorder = worker.record(folder, storage)
-        if greeting:
-            say(greeting)
-        worker.start()
-        _watch(worker, narrator, stops, live, duration_s)
+        with _stopping_on_signals(worker) as signals:
+            recorder = worker.record(folder, storage)
+            if greeting:
+                say(greeting)
+            worker.start()
+            _watch(worker, narrator, live, duration_s)
     worker.raise_error()
     summary = recorder.summary
     if summary is None:
@@ -119,16 +120,14 @@ def run_job(
         raise RtlmsError(
             "The run ended while its device was lost.\nCheck the cable, and try again."
         )
-    if stops and not live:
+    if signals and not live:
         raise RtlmsError(f"Stopped early: the result covers {summary['duration_s']:.1f} s only.")
     if misses := gate.misses(summary):
         say("\n".join(misses))
         raise typer.Exit(THRESHOLD_MISSED)
 
 
-def _watch(
-    worker: Worker, narrator: _Narrator, stops: list[int], live: bool, duration_s: float | None
-) -> None:
+def _watch(worker: Worker, narrator: _Narrator, live: bool, duration_s: float | None) -> None:
     line = StatusLine()
     source = worker.source
     total = duration_s * source.samplerate if duration_s else source.frames
@@ -140,10 +139,10 @@ def _watch(
                 line.say(narrator.messages.popleft())
             while narrator.records:
                 line.clear()
-                if not _print(json_line(narrator.records.popleft())):
-                    stops.append(0)
-            if stops or worker.recording_error:
-                worker.stop(timeout=0)
+                if not _print(json_line(narrator.records.popleft())) and live:
+                    worker.ask_to_stop()
+            if worker.recording_error:
+                worker.ask_to_stop()
             if line.visible and worker.status.state == "running":
                 line.show(_status(worker, total, live))
         line.clear()
@@ -186,24 +185,25 @@ def _print(text: str) -> bool:
 
 
 @contextmanager
-def _stop_requests() -> Iterator[list[int]]:
-    """Collect Ctrl-C, SIGTERM and a closed terminal. One that comes much later ends us at once."""
-    stops: list[int] = []
-    first = 0.0
+def _stopping_on_signals(worker: Worker) -> Iterator[list[float]]:
+    """Stop at Ctrl-C, SIGTERM or a closed terminal, and exit at once if one comes again later.
+
+    Yields the times at which they came.
+    """
+    times: list[float] = []
 
     def note(number: int, _: object) -> None:
-        nonlocal first
-        first = first or time.monotonic()
-        if time.monotonic() - first > 1:  # `timeout` and `uv run` each send two in a row
+        times.append(time.monotonic())
+        if times[-1] - times[0] > 1:  # `timeout` and `uv run` each send two in a row
             os._exit(128 + number)
-        stops.append(number)
+        worker.ask_to_stop()
 
     numbers = [signal.SIGINT, signal.SIGTERM]
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, note) for number in numbers}
     try:
-        yield stops
+        yield times
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

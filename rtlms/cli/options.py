@@ -22,7 +22,7 @@ ROOM_PROBE, ROOM_TAIL_MS = "pink", 1000.0
 _SIZE_UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 
-def _option(metavar: str, help: str, *names: str) -> Any:
+def option(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False)
 
 
@@ -53,7 +53,7 @@ def parse_size(text: str) -> int:
     )
 
 
-def _parse_parameter(text: str) -> tuple[str, float]:
+def parse_parameter(text: str) -> tuple[str, float]:
     name, _, value = text.partition("=")
     try:
         return name.strip(), float(value)
@@ -67,7 +67,7 @@ def _parse_parameter(text: str) -> tuple[str, float]:
 class FilterFlags:
     algorithm: Annotated[
         str | None,
-        _option(
+        option(
             "NAME",
             f"One of {', '.join(algorithms())}, or your own FILE.py:CLASS. "
             f"[default: {DEFAULT_ALGORITHM}]",
@@ -75,19 +75,19 @@ class FilterFlags:
     ] = None
     tail_ms: Annotated[
         float | None,
-        _option("MS", f"Length of the path that is modelled. [default: {DEFAULT_TAIL_MS:g}]"),
+        option("MS", f"Length of the path that is modelled. [default: {DEFAULT_TAIL_MS:g}]"),
     ] = None
-    delay_ms: Annotated[float | None, _option("MS", "Where the echo starts. [default: found]")] = (
+    delay_ms: Annotated[float | None, option("MS", "Where the echo starts. [default: found]")] = (
         None
     )
-    group_size: Annotated[int | None, _option("TAPS", "Taps in a group. [default: chosen]")] = None
+    group_size: Annotated[int | None, option("TAPS", "Taps in a group. [default: chosen]")] = None
     param: Annotated[
         list[str] | None,
-        _option("NAME=VALUE", "A keyword of the filter, such as mu=0.01. May be repeated."),
+        option("NAME=VALUE", "A keyword of the filter, such as mu=0.01. May be repeated."),
     ] = None
     preset: Annotated[
         Literal["room"] | None,
-        _option("room", f"Measure a room: {ROOM_PROBE} noise and a tail of {ROOM_TAIL_MS:g} ms."),
+        option("room", f"Measure a room: {ROOM_PROBE} noise and a tail of {ROOM_TAIL_MS:g} ms."),
     ] = None
 
     def settings(self, base: Settings | None = None) -> Settings:
@@ -100,7 +100,7 @@ class FilterFlags:
         algorithm = base.algorithm if self.algorithm is None else load_algorithm(self.algorithm)
         if algorithm != base.algorithm:
             base = replace(base, algorithm=algorithm, parameters={}, group_size=None)
-        parameters = {**base.parameters, **dict(map(_parse_parameter, self.param or []))}
+        parameters = {**base.parameters, **dict(map(parse_parameter, self.param or []))}
         return replace(base, parameters=parameters, **given)
 
 
@@ -108,23 +108,23 @@ class FilterFlags:
 class ChannelFlags:
     mic_channels: Annotated[
         str | None,
-        _option("1,2", "The microphones. [default: all of a file's, the first of a device's]"),
+        option("1,2", "The microphones. [default: all of a file's, the first of a device's]"),
     ] = None
     reference_channels: Annotated[
         str | None,
-        _option("1,2", "The reference. Live, these are inputs, and nothing is played."),
+        option("1,2", "The reference. Live, these are inputs, and nothing is played."),
     ] = None
 
 
 @dataclass(frozen=True)
 class FileFlags:
-    start: Annotated[float, _option("S", "Begin at this time in the files.")] = 0.0
-    end: Annotated[float | None, _option("S", "End at this time in the files.")] = None
-    raw_samplerate: Annotated[int | None, _option("HZ", "The rate of headerless PCM.")] = None
-    raw_format: Annotated[str | None, _option("NAME", f"Its format: {', '.join(RAW_FORMATS)}.")] = (
+    start: Annotated[float, option("S", "Begin at this time in the files.")] = 0.0
+    end: Annotated[float | None, option("S", "End at this time in the files.")] = None
+    raw_samplerate: Annotated[int | None, option("HZ", "The rate of headerless PCM.")] = None
+    raw_format: Annotated[str | None, option("NAME", f"Its format: {', '.join(RAW_FORMATS)}.")] = (
         None
     )
-    raw_channels: Annotated[int, _option("N", "Its channels. [default: 1]")] = 1
+    raw_channels: Annotated[int, option("N", "Its channels. [default: 1]")] = 1
 
     def selection(self, channels: ChannelFlags) -> Selection:
         return Selection(
@@ -141,23 +141,23 @@ class FileFlags:
 @dataclass(frozen=True)
 class DeviceFlags:
     device: Annotated[
-        str | None, _option("NAME", "Input and output, by number or part of the name.")
+        str | None, option("NAME", "Input and output, by number or part of the name.")
     ] = None
-    input_device: Annotated[str | None, _option("NAME", "The microphones' device.")] = None
-    output_device: Annotated[str | None, _option("NAME", "The loudspeaker's device.")] = None
+    input_device: Annotated[str | None, option("NAME", "The microphones' device.")] = None
+    output_device: Annotated[str | None, option("NAME", "The loudspeaker's device.")] = None
     reference_device: Annotated[
-        str | None, _option("NAME", "Record the reference from this input, and play nothing.")
+        str | None, option("NAME", "Record the reference from this input, and play nothing.")
     ] = None
     output_channels: Annotated[
-        str | None, _option("1,2", "Where to play; each is a reference. [default: 1]")
+        str | None, option("1,2", "Where to play; each is a reference. [default: 1]")
     ] = None
-    samplerate: Annotated[int | None, _option("HZ", "[default: the device's own]")] = None
+    samplerate: Annotated[int | None, option("HZ", "[default: the device's own]")] = None
     probe: Annotated[
-        str | None, _option("KIND", "What to play: white, pink or an audio file. [default: white]")
+        str | None, option("KIND", "What to play: white, pink or an audio file. [default: white]")
     ] = None
     level_db: Annotated[
         float,
-        _option("DB", f"The probe's RMS, 0 being full scale. [default: {DEFAULT_LEVEL_DB:g}]"),
+        option("DB", f"The probe's RMS, 0 being full scale. [default: {DEFAULT_LEVEL_DB:g}]"),
     ] = DEFAULT_LEVEL_DB
 
     def setup(self, channels: ChannelFlags, filter: FilterFlags) -> DeviceSetup:
@@ -183,16 +183,16 @@ class DeviceFlags:
 @dataclass(frozen=True)
 class StorageFlags:
     output: Annotated[
-        Path | None, _option("DIR", "The run folder. [default: rtlms-DATE-TIME]", "-o", "--output")
+        Path | None, option("DIR", "The run folder. [default: rtlms-DATE-TIME]", "-o", "--output")
     ] = None
     no_audio: Annotated[
         bool, Option("--no-audio", help="Store neither the capture nor the residual.")
     ] = False
     max_disk: Annotated[
-        str | None, _option("SIZE", "Delete the run's oldest files to stay under this, e.g. 2GB.")
+        str | None, option("SIZE", "Delete the run's oldest files to stay under this, e.g. 2GB.")
     ] = None
     path_interval: Annotated[
-        float, _option("S", f"Store the path this often. [default: {DEFAULT_PATH_INTERVAL_S:g}]")
+        float, option("S", f"Store the path this often. [default: {DEFAULT_PATH_INTERVAL_S:g}]")
     ] = DEFAULT_PATH_INTERVAL_S
 
     def folder(self) -> Path:
@@ -208,10 +208,10 @@ class StorageFlags:
 @dataclass(frozen=True)
 class GateFlags:
     min_erle: Annotated[
-        float | None, _option("DB", "Exit with 3 unless every microphone's ERLE is this or more.")
+        float | None, option("DB", "Exit with 3 unless every microphone's ERLE is this or more.")
     ] = None
     max_delay_ms: Annotated[
-        float | None, _option("MS", "Exit with 3 unless every delay is within this, either way.")
+        float | None, option("MS", "Exit with 3 unless every delay is within this, either way.")
     ] = None
 
     def __post_init__(self) -> None:

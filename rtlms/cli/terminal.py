@@ -16,6 +16,8 @@ JsonOption = Annotated[
     Option("--json", help="Print JSON lines on standard output, and all else on standard error."),
 ]
 
+COMPILING = "Compiling the filter for this processor. This happens only once."
+
 _BAR_WIDTH = 24
 _MAX_WIDTH = 100
 

@@ -105,8 +105,12 @@ class Worker:
 
     def stop(self, timeout: float = 5.0) -> bool:
         """End the run and finish its folder. False if that takes longer than `timeout`."""
-        self._stop_time = self._stop_time or time.monotonic()
+        self.ask_to_stop()
         return self.wait(timeout)
+
+    def ask_to_stop(self) -> None:
+        """`stop` without the wait. It takes no lock, so a signal handler may call it."""
+        self._stop_time = self._stop_time or time.monotonic()
 
     def wait(self, timeout: float | None = None) -> bool:
         return self._finished.wait(timeout)

@@ -67,6 +67,18 @@ def figure_text(description: Mapping[str, Any], key: str) -> str | None:
     return FIGURES[key][1].format(value)
 
 
+def reflection_text(reflection: Mapping[str, float]) -> str:
+    return "+{after_ms:.1f} ms ({extra_m:.2f} m, {level_db:.0f} dB)".format(**reflection)
+
+
+def withheld_texts(description: Mapping[str, Any]) -> list[str]:
+    """Each reason once, after the names of the figures that it concerns."""
+    names: dict[str, list[str]] = {}
+    for key, reason in description["withheld"].items():
+        names.setdefault(reason, []).append(FIGURES[key][0])
+    return [f"{', '.join(concerned)}. {reason}" for reason, concerned in names.items()]
+
+
 def path_lines(description: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Labelled lines for the terminal. There are none if nothing is known of the path."""
     if description["band_hz"] is None:
@@ -78,18 +90,11 @@ def path_lines(description: Mapping[str, Any]) -> list[tuple[str, str]]:
 
     band = "measured from {} to {} Hz".format(*description["band_hz"])
     strongest = sorted(description["reflections"], key=lambda item: -item["level_db"])[:3]
-    arrivals = [
-        "+{after_ms:.1f} ms ({extra_m:.2f} m, {level_db:.0f} dB)".format(**item)
-        for item in description["reflections"]
-        if item in strongest
-    ]
+    arrivals = [reflection_text(item) for item in description["reflections"] if item in strongest]
     lines = [
         ("Path", ", ".join([*given("polarity", "erl_db"), band])),
         ("Reflections", ", ".join(arrivals)),
         ("Room", ", ".join(given("t20_s", "edt_s", "c50_db", "drr_db"))),
+        *(("Withheld", text) for text in withheld_texts(description)),
     ]
-    reasons = description["withheld"]
-    for reason in dict.fromkeys(reasons.values()):
-        names = ", ".join(FIGURES[key][0] for key in reasons if reasons[key] == reason)
-        lines.append(("Withheld", f"{names}. {reason}"))
     return [line for line in lines if line[1]]

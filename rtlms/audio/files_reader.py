@@ -12,16 +12,9 @@ import soundfile
 import soxr
 
 from rtlms.arrays import Floats
-from rtlms.audio.files_selection import RAW_FORMATS, Selection
+from rtlms.audio.files_selection import HEADER_SUFFIXES, RAW_FORMATS, RAW_SUFFIXES, Selection
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.settings import MAX_SAMPLERATE, MIN_SAMPLERATE
-
-#: Files so named have a header, even beside a headerless one.
-HEADER_SUFFIXES = frozenset(
-    {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3"}
-    | {".aif", ".aiff", ".aifc", ".caf", ".au", ".snd", ".sph"}
-)
-RAW_SUFFIXES = frozenset({".raw", ".pcm"})
 
 #: The most samples, over all channels, that are decoded at once.
 _MAX_BLOCK_SAMPLES = 1 << 21

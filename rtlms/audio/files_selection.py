@@ -22,6 +22,13 @@ RAW_FORMATS = {
     "mulaw": ("ULAW", "FILE"),
     "alaw": ("ALAW", "FILE"),
 }
+#: Files so named have a header, even beside a headerless one.
+HEADER_SUFFIXES = frozenset(
+    {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3"}
+    | {".aif", ".aiff", ".aifc", ".caf", ".au", ".snd", ".sph"}
+    | {".m4a", ".aac", ".webm", ".wma"}  # not read, but better refused than taken for PCM
+)
+RAW_SUFFIXES = frozenset({".raw", ".pcm"})
 #: The most channels that libsndfile takes in a file.
 MAX_FILE_CHANNELS = 1024
 

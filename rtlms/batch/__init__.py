@@ -1,0 +1,1 @@
+"""A whole folder of recordings: pairing its files, replaying them in parallel, and one table."""

@@ -1,0 +1,136 @@
+"""One pair's replay, as any process or machine that sees the same files can do it.
+
+NumPy and the filters are imported where they run, so the process that hands out jobs stays light.
+"""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from rtlms.audio.files_selection import Selection
+from rtlms.batch.pairs import Pair
+from rtlms.errors import RtlmsError, UsageError
+from rtlms.filters.registry import load_algorithm
+from rtlms.runs import storage
+from rtlms.settings import Settings
+
+RUNS = "runs"
+#: Written into a run folder last, so it marks the pair as done. It says how the run was made.
+RECEIPT = "batch.json"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all of a batch's jobs share. The folders are absolute."""
+
+    corpus: Path
+    output: Path
+    settings: Settings
+    selection: Selection
+    residuals: bool = False
+
+    def options(self) -> Any:
+        """What decides a run's content, as it reads back from JSON."""
+        chosen = asdict(self.settings) | asdict(self.selection) | {"residuals": self.residuals}
+        return json.loads(json.dumps(chosen))
+
+
+@dataclass(frozen=True)
+class Result:
+    pair: Pair
+    summary: dict[str, Any] | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    pair: Pair
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.recipe.corpus / file for file in (self.pair.reference, self.pair.mic) if file]
+
+    @property
+    def folder(self) -> Path:
+        return self.recipe.output / run_name(self.pair)
+
+    def stamp(self) -> list[list[int]]:
+        """Each file's size and time of change. A file that cannot be found has none."""
+        stats = [file.stat() for file in self.files if file.exists()]
+        return [[stat.st_size, stat.st_mtime_ns] for stat in stats]
+
+    def earlier_result(self) -> Result | None:
+        """What an earlier batch made of these very files, if it finished them."""
+        try:
+            receipt = json.loads((self.folder / RECEIPT).read_bytes())
+            summary = json.loads((self.folder / storage.SUMMARY).read_bytes())
+        except (OSError, ValueError):
+            return None
+        theirs = receipt["options"]
+        if changed := [key for key, value in self.recipe.options().items() if theirs[key] != value]:
+            raise UsageError(
+                f"{self.recipe.output} holds runs made with another {', '.join(changed)}, which "
+                "are never overwritten.\n"
+                "Repeat the earlier options, or choose a new folder with -o."
+            )
+        if receipt["stamp"] == self.stamp():
+            return Result(self.pair, summary)
+        if receipt["corpus"] != str(self.recipe.corpus):
+            raise UsageError(
+                f"{self.recipe.output} holds runs of other files, from {receipt['corpus']}, which "
+                "are never overwritten.\nChoose a new folder with -o."
+            )
+        return None
+
+
+def run_name(pair: Pair) -> str:
+    """A pair's run folder, from the batch's folder. It keeps the suffix, which makes it unique."""
+    return f"{RUNS}/{pair.mic and pair.mic.as_posix()}.run"
+
+
+def prepare(settings: Settings, talkative: bool = False) -> None:
+    """Load the filter. Settings that no pair could use are refused here, once."""
+    from rtlms.cli.shell import say
+    from rtlms.filters.jit import on_compile
+    from rtlms.identifier import warm_up
+
+    def compiling() -> None:
+        if talkative:
+            say("Compiling the filter for this processor. This happens only once.")
+
+    load_algorithm(settings.algorithm)
+    with on_compile(compiling):
+        warm_up(settings)
+
+
+def run(job: Job) -> Result:
+    """Replay the pair. Whatever goes wrong with it is its result, so that the others go on."""
+    from rtlms.audio.files import FileSource
+    from rtlms.runs.encoding import json_document
+    from rtlms.runs.replay import replay
+
+    recipe = job.recipe
+    try:
+        load_algorithm(recipe.settings.algorithm)
+        receipt = {"corpus": recipe.corpus, "stamp": job.stamp(), "options": recipe.options()}
+        source = FileSource(job.files, recipe.selection)
+        _clear(job.folder)
+        summary = replay(source, job.folder, recipe.settings, storage.Storage(recipe.residuals))
+        (job.folder / RECEIPT).write_bytes(json_document(receipt))
+    except (RtlmsError, OSError) as error:
+        return Result(job.pair, error=str(error))
+    except Exception as error:
+        return Result(job.pair, error=f"rtlms failed, through no fault of yours: {error!r}")
+    return Result(job.pair, summary)
+
+
+def _clear(folder: Path) -> None:
+    """Remove a run that is unfinished or out of date, and nothing that a user has put beside it."""
+    (folder / RECEIPT).unlink(missing_ok=True)
+    shutil.rmtree(folder / storage.PATHS, ignore_errors=True)
+    for name in set(storage.NAMES) - {storage.PATHS}:
+        for file in storage.find_parts(folder, name).values():
+            file.unlink()

@@ -1,0 +1,122 @@
+"""`rtlms batch`."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from rtlms.batch import table
+from rtlms.batch.jobs import RUNS, Job, Recipe, Result
+from rtlms.batch.pairs import find_pairs
+from rtlms.cli.options import ChannelFlags, FileFlags, FilterFlags
+from rtlms.cli.shell import printable, say
+from rtlms.cli.terminal import StatusLine, bar, clock, counted
+from rtlms.errors import RtlmsError, UsageError
+
+#: The terminal shows this many of the worst rows.
+_SHOWN = 10
+
+
+def command(
+    folder: Annotated[Path, Argument(metavar="FOLDER", show_default=False)],
+    filter: FilterFlags,
+    channels: ChannelFlags,
+    files: FileFlags,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="DIR", help="[default: rtlms-batch-FOLDER]")
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        Option("-j", "--jobs", metavar="N", min=1, help="Processes. [default: all cores]"),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+    ] = None,
+    residuals: Annotated[
+        bool, Option("--residuals", help="Store each pair's residual.wav too.")
+    ] = False,
+) -> None:
+    """Replay every pair in a folder, and rank them.
+
+    NAME_mic goes with NAME_ref, NAME_far or NAME_lpb, in FOLDER and below. The same command
+    again goes on where it stopped. The exit status is 1 if any pair failed.
+    """
+    from rtlms.batch import pools
+
+    corpus = folder.resolve()
+    output = output or Path(f"rtlms-batch-{corpus.name}")
+    recipe = Recipe(
+        corpus, output.resolve(), filter.settings(), files.selection(channels), residuals
+    )
+    results, todo = _plan(recipe, folder)
+    if done := sum(result.summary is not None for result in results):
+        say(f"{counted(done, 'pair')} already done, {len(todo):,} to go.")
+    total = len(results) + len(todo)
+    try:
+        if todo:
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            if scheduler:
+                coming = pools.on_cluster(todo, scheduler, say)
+            else:
+                coming = pools.on_this_machine(todo, jobs or pools.cores())
+            with closing(coming):
+                results.extend(_with_progress(coming, len(todo)))
+    except KeyboardInterrupt:
+        pass
+    rows, left = table.ranked_rows(results), total - len(results)
+    table.write_tables(rows, output, corpus, left)
+    if left:
+        raise RtlmsError(f"Stopped with {counted(left, 'pair')} to go.\nRun it again to go on.")
+    print(printable(_result_text(rows, output)))
+    if failed := sum(row["status"] == "failed" for row in rows):
+        raise RtlmsError(f"{counted(failed, 'pair')} failed. The table says why.")
+
+
+def _plan(recipe: Recipe, folder: Path) -> tuple[list[Result], list[Job]]:
+    """What is settled already, and the jobs that are left."""
+    results, todo = [], []
+    for pair in find_pairs(folder):
+        job = Job(recipe, pair)
+        if result := Result(pair) if pair.problem else job.earlier_result():
+            results.append(result)
+        else:
+            todo.append(job)
+    if not (recipe.output / RUNS).exists():
+        for name in (table.CSV, table.HTML):
+            if (recipe.output / name).exists():
+                raise UsageError(
+                    f"{recipe.output} holds a {name} that is not from a batch.\n"
+                    "Choose another folder with -o."
+                )
+        (recipe.output / RUNS).mkdir(parents=True)
+    # The largest go first, so that no core is left alone with one at the end.
+    return results, sorted(todo, key=lambda job: -sum(size for size, _ in job.stamp()))
+
+
+def _with_progress(results: Iterator[Result], total: int) -> Iterator[Result]:
+    line, started = StatusLine(), time.monotonic()
+    try:
+        if line.visible:
+            line.show(f"{bar(0)}  0 of {total:,}")
+        for count, result in enumerate(results, 1):
+            yield result
+            if line.visible:
+                left_s = (time.monotonic() - started) / count * (total - count)
+                line.show(f"{bar(count / total)}  {count:,} of {total:,}  {clock(left_s)} left")
+            else:
+                say(f"{count} of {total}: {result.pair.mic}" + " failed" * bool(result.error))
+    finally:
+        line.clear()
+
+
+def _result_text(rows: list[table.Row], output: Path) -> str:
+    shown = [table.HEADINGS, *map(table.cells, rows[:_SHOWN])]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in shown]
+    more = [f"... and {len(rows) - _SHOWN:,} better ones"] * (len(rows) > _SHOWN)
+    where = f"{table.tally(rows)}. The table is {output / table.CSV}, and {table.HTML} beside it."
+    return "\n".join([*lines, *more, "", where])

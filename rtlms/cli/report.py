@@ -1,0 +1,36 @@
+"""`rtlms report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from rtlms.cli.export import ForceOption, RunArgument
+from rtlms.cli.shell import printable
+
+_NAME = "report.html"
+
+
+def command(
+    run_folder: RunArgument,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="FILE", help=f"[default: RUN_FOLDER/{_NAME}]"),
+    ] = None,
+    force: ForceOption = False,
+) -> None:
+    """Write a run's verdict, figures and plots as one HTML page.
+
+    The page needs no other file and no network, and holds no audio.
+    """
+    from rtlms.runs import load_run
+    from rtlms.runs.export import write_new
+    from rtlms.runs.report import report_page
+
+    page = report_page(load_run(run_folder))
+    file = output or run_folder
+    if file.is_dir():
+        file /= _NAME
+    # The report in a run's own folder is brought up to date, as a growing log needs.
+    write_new({file: page}, overwrite=force or output is None)
+    print(printable(str(file)))

@@ -1,0 +1,76 @@
+"""Has the traces analysed in the background, a few times a second."""
+
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from rtlms.analysis.curves import misalignment_db
+from rtlms.analysis.path import read_path
+from rtlms.analysis.response import frequency_response
+from rtlms.audio.source import TruePath
+from rtlms_gui.background import Background
+from rtlms_gui.scene import Analysis, Trace
+
+MIN_INTERVAL_S = 0.125
+#: However many and long the paths are, analysis takes at most this share of a core.
+MAX_LOAD = 0.2
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the visible view wants of every trace. The chosen one is always read."""
+
+    reading: bool = False
+    response: bool = False
+    fraction: float | None = None
+
+
+class Analyst:
+    def __init__(self, failed: Callable[[str], object]) -> None:
+        self.results: dict[str, Analysis] = {}
+        self._needs = Needs()
+        self._failed = failed
+        self._background = Background()
+        self._asked: tuple[Hashable, tuple[Trace, ...]] = (None, ())
+        self._due = 0.0
+        self._round = 0
+
+    def clear(self) -> None:
+        """Forget the results, those on their way included: they belong to another run."""
+        self.results, self._asked = {}, (None, ())
+        self._round += 1
+
+    def ask(self, traces: tuple[Trace, ...], truth: TruePath | None, needs: Needs) -> None:
+        key = tuple(trace.key for trace in traces), id(truth), needs
+        if key == self._asked[0] or self._background.busy or time.monotonic() < self._due:
+            return
+        self._asked = key, traces  # the traces are held so that their keys stay unique
+        known = self.results if needs == self._needs else {}
+        asked_in = self._round
+
+        def job() -> dict[str, Analysis]:
+            started = time.monotonic()
+            results = {
+                trace.name: _analyse(trace, truth, needs, known.get(trace.name)) for trace in traces
+            }
+            self._due = started + max(MIN_INTERVAL_S, (time.monotonic() - started) / MAX_LOAD)
+            return results
+
+        def done(results: dict[str, Analysis]) -> None:
+            if asked_in == self._round:
+                self.results, self._needs = results, needs
+
+        self._background.run(job, done, self._failed)
+
+
+def _analyse(trace: Trace, truth: TruePath | None, needs: Needs, old: Analysis | None) -> Analysis:
+    if old and old.trace.key == trace.key:
+        return old
+    path = trace.snapshot, trace.mic, trace.reference
+    scored = trace.role in ("chosen", "rival") and trace.taps.any()
+    return Analysis(
+        trace,
+        read_path(*path) if needs.reading or trace.role == "chosen" else None,
+        frequency_response(*path, needs.fraction) if needs.response else None,
+        misalignment_db(trace.snapshot, truth, trace.mic) if truth and scored else None,
+    )

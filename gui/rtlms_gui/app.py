@@ -1,0 +1,78 @@
+"""The `rtlms-gui` command. Qt is imported only once the options are known to be right."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rtlms.cli.options import ChannelFlags, DeviceFlags, FileFlags, FilterFlags
+from rtlms.cli.shell import as_command, new_app, run_app
+from rtlms.errors import RtlmsError, UsageError
+
+WITHOUT_WINDOW = "rtlms replay and rtlms log do the same job in the terminal."
+
+
+def command(
+    filter: FilterFlags,
+    channels: ChannelFlags,
+    files: FileFlags,
+    device: DeviceFlags,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE]...",
+            help="A reference and a microphone file, one file that holds both, or a run folder.",
+            show_default=False,
+        ),
+    ] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Run a simulated room, which needs no hardware.")
+    ] = False,
+) -> None:
+    """Watch an echo path being identified, from a sound device, recordings or a simulated room.
+
+    Nothing is played until you press Start.
+    """
+    filter.settings()
+    selection = files.selection(channels)
+    live = device != DeviceFlags()
+    if demo + bool(paths) + live > 1:
+        raise UsageError(
+            "More than one source is given.\nGive --demo, or files, or options for a device."
+        )
+    if (not paths and files != FileFlags()) or (demo and channels != ChannelFlags()):
+        raise UsageError("Some of these options concern files, but none is given.\nName the files.")
+    live |= not demo and not paths and (channels != ChannelFlags() or filter.preset is not None)
+    setup = device.setup(channels, filter) if live else None
+
+    try:
+        from rtlms_gui import launch
+    except ImportError as error:
+        raise RtlmsError(
+            f"The window needs PyQt5, which could not be loaded ({error}).\n"
+            f"Install it with: pip install PyQt5 pyqtgraph. Without it, {WITHOUT_WINDOW}"
+        ) from error
+    application = launch.application(WITHOUT_WINDOW)
+
+    from rtlms_gui.memory import Memory
+    from rtlms_gui.window import Window
+
+    window = Window(Memory())
+    control = window.control
+    control.configure(filter.settings(control.filter.settings))
+    window.show()
+    if setup:
+        control.sources.device.show_setup(setup)
+    if demo:
+        control.start_demo()
+    elif paths:
+        control.open(paths, selection, filter.settings)
+    elif setup or control.sources.page is control.sources.device:
+        control.use_device()
+    launch.run(application, window)
+
+
+def main() -> None:
+    app = new_app()
+    app.command()(as_command(command))
+    run_app(app)

@@ -1,0 +1,200 @@
+"""The choice of sound devices, channels and probe."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PyQt5.QtCore import Qt, pyqtSignal
+from PyQt5.QtWidgets import QComboBox, QSpinBox, QWidget
+
+from rtlms.audio.devices import Device, list_devices
+from rtlms.audio.live import DeviceSource
+from rtlms.audio.setup import DEFAULT_LEVEL_DB, MAX_LEVEL_DB, MIN_LEVEL_DB, PROBES, DeviceSetup
+from rtlms.audio.source import Source
+from rtlms.cli.options import parse_channels
+from rtlms_gui import dialogs
+from rtlms_gui.background import Background
+from rtlms_gui.memory import Memory
+from rtlms_gui.widgets import button, choice, column, entry, form, holder, label, select
+
+RATES = (8000, 16000, 32000, 44100, 48000, 88200, 96000, 192000)
+#: Entries of the reference list that are no probe. A file's name cannot look like them.
+LOOPBACK, SECOND_INPUT, PICK_FILE = "\0loopback", "\0device", "\0file"
+
+
+def channels_text(channels: tuple[int, ...] | None) -> str:
+    return ",".join(map(str, channels or ()))
+
+
+class DevicePage(QWidget):
+    failed = pyqtSignal(str)
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__()
+        self.input = choice("The microphones' device")
+        self.mic_channels = entry("The microphones' channels, such as 1,2 or 1-4", "1")
+        rates = [("Device's own", None)] + [(f"{rate / 1000:g} kHz", rate) for rate in RATES]
+        self.rate = choice("The sample rate", rates)
+        self.reference = choice(
+            "What the loudspeaker plays: a probe of ours, or a signal that is only recorded",
+            [(f"Play {probe} noise", probe) for probe in PROBES]
+            + [("Play a file…", PICK_FILE), ("Input channel", LOOPBACK)]
+            + [("Another input", SECOND_INPUT)],
+        )
+        self.output = choice("The loudspeaker's device")
+        self.output_channels = entry("Where to play. Each of 1,2 is a reference of its own.", "1")
+        self.level = QSpinBox()
+        self.level.setRange(round(MIN_LEVEL_DB), round(MAX_LEVEL_DB))
+        self.level.setSuffix(" dBFS")
+        # Otherwise typing -35 over -40 could pass through a louder level on the way.
+        self.level.setKeyboardTracking(False)
+        self.level.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.level.setToolTip("The probe's RMS level. It is never remembered above the default.")
+        self.second_input = choice("The input that carries the reference, such as a monitor")
+        self.reference_channels = entry("The input channels that carry the reference", "1")
+        self.rescan = button("Look for devices", "List the sound devices again")
+        self._probe_rows = holder(
+            form(
+                ("Output", self.output),
+                ("Out channels", self.output_channels),
+                ("Level", self.level),
+            )
+        )
+        self._second_row = holder(form(("From", self.second_input)))
+        self._recorded_row = holder(form(("Ref channels", self.reference_channels)))
+        self._note = label("", "note", wrap=True)
+        inputs = form(
+            ("Input", self.input),
+            ("Mic channels", self.mic_channels),
+            ("Rate", self.rate),
+            ("Reference", self.reference),
+        )
+        rows = self._probe_rows, self._second_row, self._recorded_row
+        self.setLayout(column(inputs, *rows, self._note, self.rescan, spacing=5))
+
+        self._background = Background()
+        self._scanned = False
+        self._reference_before = PROBES[0]
+        self.reference.currentIndexChanged.connect(self._reference_chosen)
+        self.rescan.clicked.connect(self.scan)
+        self._memory = memory
+        for name in ("mic_channels", "rate", "output_channels", "reference_channels"):
+            memory.keep(f"device/{name}", getattr(self, name))
+        for name, box in self._device_boxes().items():
+            self._fill(box, [], memory.get(f"device/{name}", "") or None)
+        self._choose_reference(memory.get("device/reference", PROBES[0]))
+        remembered_db = memory.get("device/level_db", round(DEFAULT_LEVEL_DB))
+        self.level.setValue(round(max(min(remembered_db, DEFAULT_LEVEL_DB), MIN_LEVEL_DB)))
+        self._reference_chosen()
+
+    def remember(self) -> None:
+        for name, box in self._device_boxes().items():
+            self._memory.put(f"device/{name}", box.currentData())
+        self._memory.put("device/reference", self.reference.currentData())
+        self._memory.put("device/level_db", self.level.value())
+
+    def setup(self) -> DeviceSetup:
+        """What the fields say, or `UsageError`."""
+        reference = self.reference.currentData()
+        plays = reference not in (LOOPBACK, SECOND_INPUT)
+        recorded = self.reference_channels.text().strip() or "1"
+        return DeviceSetup(
+            input_device=self.input.currentData(),
+            output_device=self.output.currentData() if plays else None,
+            reference_device=self.second_input.currentData() if reference == SECOND_INPUT else None,
+            mic_channels=parse_channels(self.mic_channels.text().strip() or None),
+            reference_channels=None if plays else parse_channels(recorded),
+            output_channels=parse_channels(self.output_channels.text().strip() or None)
+            if plays
+            else None,
+            samplerate=self.rate.currentData(),
+            probe=reference if plays else DeviceSetup.probe,
+            level_db=self.level.value(),
+        )
+
+    def show_setup(self, setup: DeviceSetup) -> None:
+        devices = setup.input_device, setup.output_device, setup.reference_device
+        for box, device in zip(self._device_boxes().values(), devices, strict=True):
+            self._fill(box, [], device)
+        self._scanned = False
+        for name in ("mic_channels", "output_channels", "reference_channels"):
+            getattr(self, name).setText(channels_text(getattr(setup, name)))
+        if not select(self.rate, setup.samplerate):
+            self.rate.addItem(f"{setup.samplerate} Hz", setup.samplerate)
+            select(self.rate, setup.samplerate)
+        recorded = SECOND_INPUT if setup.reference_device else LOOPBACK
+        self._choose_reference(setup.probe if setup.plays else recorded)
+        self.level.setValue(round(setup.level_db))
+
+    def opener(self) -> Callable[[], Source]:
+        setup = self.setup()
+        return lambda: DeviceSource(setup)
+
+    def set_running(self, running: bool) -> None:
+        """Only the level can change while the stream is open."""
+        lists = (*self._device_boxes().values(), self.rate, self.reference, self.rescan)
+        for field in (*lists, self.mic_channels, self.output_channels, self.reference_channels):
+            field.setEnabled(not running)
+
+    def enter(self) -> None:
+        if not self._scanned:
+            self.scan()
+
+    def scan(self) -> None:
+        self._scanned = True
+        self._note.setText("Looking for devices…")
+        self._background.run(list_devices, self._list, self._none_found)
+
+    def _device_boxes(self) -> dict[str, QComboBox]:
+        return {"input": self.input, "output": self.output, "second_input": self.second_input}
+
+    def _list(self, devices: list[Device]) -> None:
+        for box in self._device_boxes().values():
+            usable = [
+                each for each in devices if (each.outputs if box is self.output else each.inputs)
+            ]
+            self._fill(box, usable, box.currentData())
+        if any(device.inputs for device in devices):
+            self._note.setText("Nothing plays until you press Start.")
+        else:
+            self._none_found(
+                "No sound input was found.\n"
+                "Plug one in and press Look for devices, or open recordings or the demo."
+            )
+
+    def _none_found(self, message: str) -> None:
+        self._note.setText("No device was found.")
+        self.failed.emit(message)
+
+    def _fill(self, box: QComboBox, devices: list[Device], chosen: str | None) -> None:
+        """A chosen device that is not listed stays chosen: another never takes its place."""
+        box.clear()
+        if box is not self.second_input:
+            box.addItem("System default", None)
+        for device in devices:
+            box.addItem(device.name, f"{device.name}, {device.host_api}")
+            count = device.outputs if box is self.output else device.inputs
+            tip = f"{device.host_api}: {count} channels, {device.samplerate / 1000:g} kHz"
+            box.setItemData(box.count() - 1, tip, Qt.ItemDataRole.ToolTipRole)
+        if chosen and not select(box, chosen):
+            box.addItem(chosen, chosen)
+            select(box, chosen)
+        if view := box.view():
+            view.setMinimumWidth(view.sizeHintForColumn(0) + 30)
+
+    def _choose_reference(self, reference: str) -> None:
+        if reference != PICK_FILE and not select(self.reference, reference):
+            self.reference.insertItem(len(PROBES), f"Play {Path(reference).name}", reference)
+            select(self.reference, reference)
+
+    def _reference_chosen(self) -> None:
+        reference = self.reference.currentData()
+        if reference == PICK_FILE:
+            select(self.reference, self._reference_before)
+            dialogs.ask_files(
+                self, "Play a file", lambda paths: self._choose_reference(str(paths[0]))
+            )
+            return
+        self._reference_before = reference
+        self._probe_rows.setVisible(reference not in (LOOPBACK, SECOND_INPUT))
+        self._second_row.setVisible(reference == SECOND_INPUT)
+        self._recorded_row.setVisible(reference in (LOOPBACK, SECOND_INPUT))

@@ -1,0 +1,147 @@
+"""What the window says in words: errors, findings, and its greeting."""
+
+import re
+from collections.abc import Sequence
+
+from PyQt5.QtCore import Qt
+from PyQt5.QtWidgets import QFrame, QLabel, QPushButton, QScrollArea, QToolButton, QWidget
+
+from rtlms.snapshot import Finding
+from rtlms_gui import theme
+from rtlms_gui.icons import icon
+from rtlms_gui.widgets import Card, column, holder, label, row
+
+#: The library's messages name command-line options. Here those are fields and commands.
+FIELD_NAMES = {
+    "--algorithm": "Algorithm",
+    "--tail-ms": "Tail",
+    "--delay-ms": "Delay",
+    "--group-size": "Group size",
+    "--mic-channels": "Mic channels",
+    "--reference-channels": "Ref channels",
+    "--output-channels": "Out channels",
+    "--input-device": "Input",
+    "--output-device": "Output",
+    "--samplerate": "Rate",
+    "--level-db": "Level",
+    "--probe": "Reference",
+}
+
+
+def in_window_terms(message: str) -> str:
+    return re.sub(
+        r"(?<!\S)--[a-z-]+",
+        lambda option: f"“{FIELD_NAMES[option[0]]}”" if option[0] in FIELD_NAMES else option[0],
+        message,
+    )
+
+
+class Banner(QFrame):
+    """An error above the plots. Unlike a dialog, it leaves the window usable."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        self.text = label(wrap=True)
+        self.text.setMinimumWidth(100)
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.dismiss = QToolButton()
+        self.dismiss.setIcon(icon("clear"))
+        self.dismiss.setToolTip("Dismiss this message")
+        self.dismiss.clicked.connect(self.hide)
+        layout = row(self.text, self.dismiss)
+        layout.setContentsMargins(10, 6, 4, 6)
+        self.setLayout(layout)
+        self.hide()
+
+    def say(self, message: str) -> None:
+        self.text.setText(in_window_terms(message))
+        self.show()
+
+
+def finding_title(code: str) -> str:
+    return code.replace("_", " ").capitalize()
+
+
+class Findings(Card):
+    """The findings that hold now, then in grey those that are over."""
+
+    def __init__(self) -> None:
+        super().__init__("Findings")
+        self._area = QScrollArea()
+        self._area.setWidgetResizable(True)
+        self._area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._area.setStyleSheet(f"QScrollArea, #list {{ background: {theme.CARD}; }}")
+        self.body.addWidget(self._area)
+        self._shown: tuple[Finding, ...] | None = None
+        self.show_findings(())
+
+    def show_findings(self, findings: Sequence[Finding]) -> None:
+        if tuple(findings) == self._shown:
+            return
+        self._shown = tuple(findings)
+        entries = [_entry(each) for each in sorted(findings, key=lambda each: not each.active)]
+        entries = entries or [label("Nothing to report.", "note")]
+        content = holder(column(*entries, None, spacing=9))
+        content.setObjectName("list")
+        self._area.setWidget(content)
+
+    def text(self) -> str:
+        content = self._area.widget()
+        assert content is not None
+        return "\n".join(each.text() for each in content.findChildren(QLabel))
+
+
+def _entry(finding: Finding) -> QWidget:
+    title = label(
+        finding_title(finding.code)
+        + (f" · Mic {finding.mic}" if finding.mic else "")
+        + ("" if finding.active else " · over")
+    )
+    title.setFont(theme.font(12, bold=True))
+    title.setStyleSheet(f"color: {theme.WARNING if finding.active else theme.MUTED}")
+    message = label(in_window_terms(finding.message), "" if finding.active else "note", wrap=True)
+    for each in (title, message):
+        each.setMinimumWidth(100)
+    return holder(column(title, message, spacing=1))
+
+
+class Welcome(QFrame):
+    """Stands in for the plots until there is something to draw."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("plots")
+        logo = QLabel()
+        logo.setPixmap(icon("logo", theme.ACCENT).pixmap(44, 44))
+        title = label("See the echo path as it is learned")
+        title.setFont(theme.font(22))
+        about = label(
+            "rtlms compares what a loudspeaker plays with what a microphone hears. It learns the "
+            "impulse response between them, follows it as the room changes, and shows how much "
+            "echo it removes and why the rest remains.",
+            wrap=True,
+        )
+        about.setFont(theme.font(13))
+        self.demo = QPushButton("Try the demo")
+        self.demo.setObjectName("primary")
+        self.files = QPushButton("Open recordings…")
+        self.device = QPushButton("Use a sound device")
+        offers = {
+            self.demo: "A simulated room that makes no sound and needs no hardware. "
+            "Move its microphone and watch the filter follow.",
+            self.files: "A reference and a microphone file, or one file that holds both. "
+            "You can also drop them, or a run folder, on this window.",
+            self.device: "A loudspeaker and a microphone. Choose them at the left; "
+            "nothing plays until you press Start.",
+        }
+        rows = []
+        for button, words in offers.items():
+            button.setFixedSize(150, 34)
+            button.setToolTip(words)
+            rows.append(row(button, label(words, "note", wrap=True), spacing=14))
+        page = holder(column(row(logo, title, None, spacing=12), about, *rows, spacing=16))
+        page.setMaximumWidth(560)
+        centred = row(None, page, None)
+        centred.setStretch(1, 20)
+        self.setLayout(column(None, centred, None))

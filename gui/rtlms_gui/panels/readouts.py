@@ -1,0 +1,138 @@
+"""The figures in numbers: four large ones, and a table of what the path says."""
+
+from PyQt5.QtCore import Qt
+from PyQt5.QtWidgets import QWidget
+
+from rtlms.analysis.describe import FIGURES, figure_text
+from rtlms.analysis.figure import NO_ECHO, Figure, withheld
+from rtlms_gui import theme
+from rtlms_gui.panels.messages import in_window_terms
+from rtlms_gui.scene import Scene
+from rtlms_gui.widgets import Card, holder, label, plain_tip, row, yielding
+
+UNKNOWN = "\N{EM DASH}"
+
+
+class Readout(Card):
+    def __init__(self, heading: str, unit: str, tip: str) -> None:
+        super().__init__(heading)
+        self._tip = tip
+        self.value, self.unit, self.note = label(), label(unit, "note"), label("", "note")
+        self.value.setFont(theme.figures(28))
+        self.unit.setContentsMargins(0, 0, 0, 4)
+        self.unit.setAlignment(Qt.AlignmentFlag.AlignBottom)
+        line = holder(row(self.value, self.unit, None, spacing=5))
+        self.body.setSpacing(0)
+        self.body.setContentsMargins(10, 6, 6, 6)
+        for part in (line, self.note):
+            yielding(part)
+            self.body.addWidget(part)
+        self.read(None)
+
+    def read(self, text: str | None, note: str = "") -> None:
+        """Show a figure, or that it is unknown. The tooltip has all of a note that is cut short."""
+        self.value.setText(text or UNKNOWN)
+        self.value.setEnabled(text is not None)
+        self.unit.setVisible(text is not None)
+        metrics = self.note.fontMetrics()
+        self.note.setText(metrics.elidedText(note, Qt.TextElideMode.ElideRight, self.note.width()))
+        self.setToolTip(plain_tip(self._tip) + plain_tip(note) * bool(note))
+
+
+class Readouts(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.delay = Readout(
+            "Delay", "ms", "The lag of the largest tap. It includes the sound card's latency."
+        )
+        self.erle = Readout(
+            "ERLE", "dB", "Echo return loss enhancement: how much quieter the residual is."
+        )
+        self.drift = Readout(
+            "Drift", "ppm", "How far the two clocks differ. Positive when the delay grows."
+        )
+        self.decay = Readout(
+            "Decay T20", "s", "The time to fall by 60 dB, from the slope between -5 and -25 dB."
+        )
+        layout = row()
+        for readout in (self.delay, self.erle, self.drift, self.decay):
+            layout.addWidget(readout, 1)
+        self.setLayout(layout)
+
+    def show_scene(self, scene: Scene) -> None:
+        if (chosen := scene.chosen) is None:
+            for readout in (self.delay, self.erle, self.drift, self.decay):
+                readout.read(None)
+            return
+        snapshot = chosen.snapshot
+        mic = snapshot.mics[chosen.mic - 1]
+        if mic.delay_ms is None:
+            self.delay.read(None, "No echo found")
+        else:
+            samples = mic.delay_ms * snapshot.samplerate / 1000
+            self.delay.read(f"{mic.delay_ms:.2f}", f"{samples:,.0f} samples")
+
+        note = (
+            "Frozen: not learning"
+            if snapshot.settings.frozen
+            else f"Residual {mic.residual_db:.0f} dBFS"
+        )
+        for rival in (trace for trace in scene.traces if trace.role == "rival"):
+            erle_db = rival.snapshot.mics[chosen.mic - 1].erle_db
+            note = f"{rival.name}: " + (UNKNOWN if erle_db is None else f"{erle_db:.1f} dB")
+        self.erle.read(None if mic.erle_db is None else f"{mic.erle_db:z.1f}", note)
+
+        if (ppm := snapshot.drift_ppm) is None:
+            self.drift.read(None, "Not measured")
+        else:
+            self.drift.read(f"{ppm:+z.1f}", f"{ppm * 0.06:+z.2f} ms a minute")
+
+        t20 = scene.reading.t20_s if scene.reading else Figure(None)
+        if scene.reading is None or t20.value is None:
+            self.decay.read(None, in_window_terms(t20.reason or ""))
+        else:
+            self.decay.read(f"{t20.value:.2f}", _band(scene.reading.band_hz))
+
+
+def _band(band_hz: tuple[float, float] | None) -> str:
+    if band_hz is None:
+        return ""
+    start = f"{band_hz[0]:.0f} Hz" if band_hz[0] >= 1 else "Up"
+    return f"{start} to {band_hz[1] / 1000:.1f} kHz"
+
+
+class PathTable(Card):
+    """A figure that is withheld shows a dash, and its tooltip says why."""
+
+    ROWS = (
+        ("polarity", "Polarity", "The sign of the direct sound."),
+        ("erl_db", "Echo return loss", "How much quieter the echo is than the reference."),
+        ("edt_s", "Early decay time", "The time to fall by 60 dB, from the first 10 dB."),
+        ("c50_db", "Clarity C50", "The energy of the first 50 ms against the rest."),
+        ("drr_db", "Direct to reverb", "The energy of the direct sound against the rest."),
+        ("truth", "Error to true path", "The energy of the path's error against its own."),
+    )
+
+    def __init__(self) -> None:
+        super().__init__("Path")
+        self.body.setSpacing(3)
+        self.values = {key: label() for key, _, _ in self.ROWS}
+        self._rows = {}
+        for key, name, _ in self.ROWS:
+            self._rows[key] = holder(row(label(name), None, self.values[key]))
+            self.body.addWidget(self._rows[key])
+        self.show_scene(Scene())
+
+    def show_scene(self, scene: Scene) -> None:
+        analysis = scene.analysis
+        for key, _, tip in self.ROWS:
+            figure: Figure = getattr(scene.reading, key, withheld(NO_ECHO))
+            if key in FIGURES:
+                text = figure_text({key: figure.value}, key)
+            else:
+                figure = Figure(analysis.misalignment_db if analysis else None)
+                text = None if figure.value is None else f"{figure.value:.1f} dB"
+                self._rows[key].setVisible(scene.truth is not None)
+            self.values[key].setText(text or UNKNOWN)
+            self.values[key].setEnabled(text is not None)
+            self._rows[key].setToolTip(plain_tip(f"{tip} {in_window_terms(figure.reason or '')}"))

@@ -1,0 +1,46 @@
+"""The choice between a device, recordings and the demo, with the controls of each."""
+
+from rtlms_gui.memory import Memory
+from rtlms_gui.panels.demo import DemoPage
+from rtlms_gui.panels.device import DevicePage
+from rtlms_gui.panels.files import FilesPage
+from rtlms_gui.widgets import Card, choice, form, holder, tabs
+
+Page = DevicePage | FilesPage | DemoPage
+
+
+class SourcePanel(Card):
+    def __init__(self, memory: Memory) -> None:
+        super().__init__("Source")
+        self.device, self.files, self.demo = DevicePage(memory), FilesPage(memory), DemoPage()
+        self.pages: tuple[Page, ...] = (self.device, self.files, self.demo)
+        self.tabs = tabs(
+            ("Device", "A loudspeaker and microphones, live"),
+            ("Files", "Recordings, or a run folder"),
+            ("Demo", "A simulated room, which needs no hardware"),
+        )
+        self.tabs.setExpanding(True)
+        self.listen = choice(
+            "Play the chosen microphone or its residual on the default output, at real time",
+            [("Off", None), ("Microphone", "mic"), ("Residual", "residual")],
+        )
+        self._listen_row = holder(form(("Listen", self.listen)))
+        for part in (self.tabs, *self.pages, self._listen_row):
+            self.body.addWidget(part)
+        self.tabs.setCurrentIndex(self.pages.index(self.demo))
+        self.tabs.currentChanged.connect(self._turn)
+        memory.keep("source", self.tabs)
+        self._turn()
+
+    @property
+    def page(self) -> Page:
+        return self.pages[self.tabs.currentIndex()]
+
+    def turn_to(self, page: Page) -> None:
+        self.tabs.setCurrentIndex(self.pages.index(page))
+
+    def _turn(self) -> None:
+        for page in self.pages:
+            page.setVisible(page is self.page)
+        # Beside a live microphone, listening would howl.
+        self._listen_row.setVisible(self.page is not self.device)

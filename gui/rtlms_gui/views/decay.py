@@ -1,0 +1,64 @@
+"""How the path's energy dies away."""
+
+from collections.abc import Hashable
+
+from rtlms_gui import theme
+from rtlms_gui.analyst import Needs
+from rtlms_gui.scene import Scene
+from rtlms_gui.views.annotations import Band, Mark
+from rtlms_gui.views.axes import Axis
+from rtlms_gui.views.impulse import NO_PATH
+from rtlms_gui.views.plot import Plot
+from rtlms_gui.views.view import Legend, View, nearest
+
+#: The levels between which T20 is fitted.
+T20_RANGE_DB = (-5, -25)
+
+
+class DecayView(View):
+    title = "Decay"
+    tip = "The energy that is still to come, against the time after the direct sound."
+
+    def __init__(self) -> None:
+        self.plot = Plot("Energy, dB", Axis("ms"))
+        super().__init__(self.plot)
+        self.plot.follow((0, 256), (-60, 4))
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(reading=True)
+
+    def depends_on(self, scene: Scene) -> Hashable:
+        return scene.analysed
+
+    def draw(self, scene: Scene) -> Legend:
+        legend: Legend = []
+        for each in scene.analysed:
+            if each.reading and len(each.reading.decay_ms):
+                trace, reading = each.trace, each.reading
+                self.plot.curve(
+                    reading.decay_ms, reading.decay_db, trace.colour, trace.opacity, bold=True
+                )
+                legend.insert(0, (trace.name, trace.colour))
+        if scene.traces:
+            self.follow_x((0, max(trace.snapshot.settings.tail_ms for trace in scene.traces)))
+        chosen = scene.reading
+        if not legend:
+            self.say((chosen and chosen.t20_s.reason) or NO_PATH)
+        if chosen is None or chosen.t20_s.value is None:
+            self.plot.bands.set([])
+            self.plot.marks.set([])
+            return legend
+        start, end = (nearest(chosen.decay_db, level) for level in T20_RANGE_DB)
+        start_ms, end_ms = chosen.decay_ms[start], chosen.decay_ms[end]
+        self.plot.bands.set([Band(start_ms, end_ms, theme.SHADE, 0.16)])
+        text = f"T20 {chosen.t20_s.value:.2f} s"
+        self.plot.marks.set([Mark(end_ms, text, theme.TEXT, chosen.decay_db[end])])
+        return [*legend, ("T20 range", theme.SHADE)]
+
+    def read_out(self, plot: Plot, x: float, y: float) -> str:
+        reading = self.scene.reading
+        if reading is None or not len(reading.decay_ms) or x > reading.decay_ms[-1]:
+            return f"{x:.1f} ms"
+        point = nearest(reading.decay_ms, x)
+        return f"{reading.decay_ms[point]:.1f} ms   {reading.decay_db[point]:.1f} dB"

@@ -1,0 +1,164 @@
+"""The filter's coefficients against time."""
+
+from collections.abc import Hashable
+
+import numpy as np
+from PyQt5.QtWidgets import QCheckBox
+
+from rtlms.analysis.curves import envelope_db
+from rtlms.arrays import Floats
+from rtlms_gui import theme
+from rtlms_gui.scene import Scene, Trace
+from rtlms_gui.views.annotations import Band, Mark
+from rtlms_gui.views.axes import Axis
+from rtlms_gui.views.plot import Plot
+from rtlms_gui.views.view import Legend, View, extent, reduced, zigzag
+from rtlms_gui.widgets import choice, select
+
+DEPTH_DB = 100
+#: In dB, each point is the peak over this many pixels: finer, the curve is all spikes.
+DB_BIN_WIDTH = 2
+OPACITIES = {"other": 0.6, "truth": 0.45}
+MARKED_REFLECTIONS = 4
+NO_PATH = "No echo has been found so far."
+#: The cursor reads the largest tap within so many pixels, so that a peak is easy to hit.
+SNAP_PIXELS = 3
+
+
+def lags(trace: Trace) -> tuple[float, float]:
+    """The lag of a trace's first tap and the step to the next, in ms."""
+    step = 1000 / trace.snapshot.samplerate
+    return trace.snapshot.ir_offset_samples * step, step
+
+
+def level_db(tap: float) -> float:
+    return float(envelope_db(np.array([tap]), 1)[1][0])
+
+
+class ImpulseView(View):
+    title = "Impulse response"
+    tip = "The filter's coefficients. Shading shows the groups that can be told from zero."
+
+    def __init__(self) -> None:
+        self.plot = Plot("Amplitude", Axis("ms"))
+        super().__init__(self.plot)
+        self.scale = choice("Coefficients as they are, or in dB", [("Linear", False), ("dB", True)])
+        self.scale.currentIndexChanged.connect(self._rescale)
+        self.truth = QCheckBox("True path")
+        self.truth.setToolTip("Draw the true path where it is known: in the demo and the examples")
+        self.truth.setChecked(True)
+        self.truth.toggled.connect(self.invalidate)
+        self.options = {"truth": self.truth, "scale": self.scale}
+        self.plot.follow((0, 256), (-1, 1))
+
+    @property
+    def in_db(self) -> bool:
+        return bool(self.scale.currentData())
+
+    def switch_scale(self) -> None:
+        select(self.scale, not self.in_db)
+
+    def depends_on(self, scene: Scene) -> Hashable:
+        return tuple(trace.key for trace in scene.traces), id(scene.truth), scene.analysed
+
+    def draw(self, scene: Scene) -> Legend:
+        chosen = scene.chosen
+        traces = [trace for trace in scene.traces if trace.taps.any()]
+        legend = [(trace.name, trace.colour) for trace in reversed(scene.traces)]
+        starts = [(*lags(trace), len(trace.taps)) for trace in traces]
+        if starts:
+            ends = [first + step * length for first, step, length in starts]
+            self.follow_x((min(first for first, _, _ in starts), max(ends)))
+        else:
+            self.say(NO_PATH)
+        drawn = [
+            self._draw_taps(*lags(trace), trace.taps, trace.colour, trace.role) for trace in traces
+        ]
+        self.truth.setEnabled(scene.truth is not None)
+        if chosen and scene.truth and traces and self.truth.isChecked():
+            step = lags(chosen)[1]
+            taps = scene.truth.path[chosen.mic - 1, chosen.reference - 1]
+            first = scene.truth.ir_offset_samples * step
+            drawn.append(self._draw_taps(first, step, taps, theme.TRUTH, "truth"))
+            legend.append(("True path", theme.TRUTH))
+        if span := extent(drawn):
+            if self.in_db:
+                self.plot.hang(span[1], DEPTH_DB)
+            else:
+                self.plot.hold((min(span[0], 0), max(span[1], 0)))
+        found = chosen if chosen in traces else None
+        self.plot.bands.set(self._active_groups(found) if found else [])
+        self.plot.marks.set(self._marks(found, scene) if found else [])
+        return [*legend, ("Active groups", theme.SHADE)] if self.plot.bands.items else legend
+
+    def read_out(self, plot: Plot, x: float, y: float) -> str:
+        chosen = self.scene.chosen
+        if chosen is None or (tap := self._peak_near(chosen, x, SNAP_PIXELS)) is None:
+            return f"{x:.2f} ms"
+        first, step = lags(chosen)
+        value = float(chosen.taps[tap])
+        return f"{first + tap * step:.2f} ms   {value:+.3g}   {level_db(value):.1f} dB"
+
+    def _rescale(self) -> None:
+        self.plot.set_y_title("Level, dB" if self.in_db else "Amplitude")
+        self.plot.follow(y=(-DEPTH_DB, 0) if self.in_db else (-1, 1))
+        self.invalidate()
+
+    def _draw_taps(self, first: float, step: float, taps: Floats, colour: str, role: str) -> Floats:
+        """Draw one path and return its heights."""
+        pixels = DB_BIN_WIDTH * self.devicePixelRatioF() if self.in_db else 1
+        x, low, high = reduced(self.plot, first, step, taps, pixels)
+        opacity = OPACITIES.get(role, 1.0)
+        if not len(x):
+            return x
+        if self.in_db:
+            peaks_db = envelope_db(np.column_stack([low, high]), 1)[1][:, 0]
+            self.plot.curve(x, peaks_db, colour, opacity, filled=role == "chosen")
+            return peaks_db
+        if role == "truth" and (low != high).any():
+            # Only an outline, which leaves the learned path beneath it visible.
+            self.plot.curve(x, low, colour, opacity)
+            self.plot.curve(x, high, colour, opacity)
+        else:
+            self.plot.curve(*zigzag(x, low, high), colour, opacity)
+        return np.concatenate([low, high])
+
+    def _active_groups(self, trace: Trace) -> list[Band]:
+        first, step = lags(trace)
+        first, step = first - step / 2, step * trace.snapshot.group_size
+        active = trace.snapshot.active_groups[trace.mic - 1, trace.reference - 1]
+        x, _, lit = reduced(self.plot, first + step / 2, step, active.astype(np.float32))
+        if not len(x):
+            return []
+        half = (x[-1] - x[0]) / (len(x) - 1) / 2 if len(x) > 1 else step / 2
+        edges = np.flatnonzero(np.diff(lit, prepend=0, append=0)).reshape(-1, 2)
+        return [Band(x[on] - half, x[off - 1] + half, theme.SHADE, 0.16) for on, off in edges]
+
+    def _marks(self, trace: Trace, scene: Scene) -> list[Mark]:
+        """Rings on the largest tap and on the strongest reflections."""
+        found = scene.reading.reflections if scene.reading else ()
+        strongest = sorted(found, key=lambda each: -each.level_db)[:MARKED_REFLECTIONS]
+        # From the right, so that stacked labels leave each other's lines clear.
+        texts = [
+            (each.lag_ms, f"+{each.after_ms:.1f} ms · {each.extra_m:.2f} m", theme.MUTED)
+            for each in sorted(strongest, key=lambda each: -each.lag_ms)
+        ]
+        if (delay_ms := trace.snapshot.mics[trace.mic - 1].delay_ms) is not None:
+            texts.insert(0, (delay_ms, f"Delay {delay_ms:.2f} ms", theme.TEXT))
+        marks = []
+        for lag_ms, text, colour in texts:
+            if (tap := self._peak_near(trace, lag_ms, 0)) is not None:
+                value = float(trace.taps[tap])
+                height = level_db(value) if self.in_db else value
+                marks.append(Mark(lag_ms, text, colour, height, below=not self.in_db and value < 0))
+        return marks
+
+    def _peak_near(self, trace: Trace, lag_ms: float, pixels: int) -> int | None:
+        first, step = lags(trace)
+        left, right = self.plot.x_span
+        centre = round((lag_ms - first) / step)
+        if not 0 <= centre < len(trace.taps):
+            return None
+        reach = int(pixels * (right - left) / self.plot.box.width() / step) if pixels else 1
+        start = max(centre - reach, 0)
+        return start + int(np.abs(trace.taps[start : centre + reach + 1]).argmax())

@@ -1,0 +1,168 @@
+"""What all views share: a legend, a cursor read-out, and drawing only when something changed."""
+
+import html
+import math
+from collections.abc import Hashable, Iterable
+from functools import partial
+
+import numpy as np
+from PyQt5.QtCore import Qt
+from PyQt5.QtWidgets import QFrame, QLabel, QWidget
+
+from rtlms.analysis.curves import envelope
+from rtlms.arrays import Floats
+from rtlms_gui import theme
+from rtlms_gui.analyst import Needs
+from rtlms_gui.panels.messages import in_window_terms
+from rtlms_gui.scene import Scene
+from rtlms_gui.views.plot import Plot, Span
+from rtlms_gui.widgets import column, label, row, yielding
+
+Legend = list[tuple[str, str]]
+ZOOM_HELP = "Scroll to zoom, drag to pan, double-click to fit."
+
+
+class View(QFrame):
+    """One plot, or several above one another that share their x axis."""
+
+    title = ""
+    tip = ""
+
+    def __init__(self, *plots: Plot) -> None:
+        super().__init__()
+        self.setObjectName("plots")
+        self.plots = plots
+        #: The view's own controls by the names under which they are remembered.
+        self.options: dict[str, QWidget] = {}
+        self.scene = Scene()
+        self.legend = QLabel()
+        self.legend.setTextFormat(Qt.TextFormat.RichText)
+        self.legend.setFont(theme.font(11))
+        yielding(self.legend)
+        self.cursor_text = label()
+        self.cursor_text.setFont(theme.figures(11))
+        #: Stands in the middle of the view while it has nothing to draw.
+        self.hint = label(wrap=True)
+        self.hint.setParent(plots[0].widget)
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.hint.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.hint.setStyleSheet(f"color: {theme.MUTED}; font-size: 13px; background: transparent")
+        self.hint.hide()
+        strip = row(self.legend, self.cursor_text)
+        strip.setStretch(0, 1)
+        strip.setContentsMargins(10, 5, 14, 0)
+        self.body = column(strip, spacing=0)
+        self.setLayout(self.body)
+        self._drawn: Hashable = None
+        self._pointer: tuple[Plot, float, float] | None = None
+        for plot in plots:
+            self.body.addWidget(plot.widget, 1)
+            plot.moved.connect(partial(self._moved, plot))
+            plot.pointed.connect(partial(self._pointed, plot))
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
+
+    def depends_on(self, scene: Scene) -> Hashable:
+        """A value that changes whenever the picture would."""
+        raise NotImplementedError
+
+    def draw(self, scene: Scene) -> Legend:
+        raise NotImplementedError
+
+    def read_out(self, plot: Plot, x: float, y: float) -> str:
+        """The data's values under the cursor."""
+        raise NotImplementedError
+
+    def show_scene(self, scene: Scene) -> None:
+        key = (self.depends_on(scene),)
+        self.scene = scene
+        if key == self._drawn:
+            return
+        self._drawn = key
+        for plot in self.plots:
+            plot.begin()
+        self._hint = ""
+        legend = self.draw(scene)
+        for plot in self.plots:
+            plot.end()
+        self.legend.setText("&nbsp;&nbsp;&nbsp;".join(_key(*entry) for entry in legend))
+        self.hint.setText(self._hint)
+        self.hint.setGeometry(self.plots[0].widget.rect().adjusted(100, 0, -60, 0))
+        self.hint.setVisible(bool(self._hint))
+        self._read_out()
+
+    def say(self, hint: str) -> None:
+        """Explain, from `draw`, why the plot is empty."""
+        self._hint = in_window_terms(hint)
+
+    def invalidate(self) -> None:
+        self._drawn = None
+
+    def fit(self) -> None:
+        self.plots[0].fit()
+
+    def follow_x(self, span: Span) -> None:
+        for plot in self.plots:
+            plot.follow(x=span)
+
+    def _moved(self, moved: Plot) -> None:
+        for plot in self.plots:
+            if plot is not moved:
+                plot.match(moved)
+        self.invalidate()
+
+    def _pointed(self, plot: Plot, point: tuple[float, float] | None) -> None:
+        self._pointer = (plot, *point) if point else None
+        self._read_out()
+
+    def _read_out(self) -> None:
+        self.cursor_text.setText(self.read_out(*self._pointer) if self._pointer else "")
+
+
+def _key(name: str, colour: str) -> str:
+    text = html.escape(name).replace(" ", "&nbsp;")
+    return f'<font color="{colour}">■</font>&nbsp;<font color="{theme.MUTED}">{text}</font>'
+
+
+def visible(plot: Plot, first: float, step: float, length: int) -> slice:
+    """Which of some evenly spaced points the plot shows, with one more on each side."""
+    left, right = ((edge - first) / step for edge in plot.x_span)
+    return slice(min(max(math.floor(left), 0), length), min(max(math.ceil(right) + 1, 0), length))
+
+
+def columns(plot: Plot, width: float) -> int:
+    """How many of the screen's pixels a stretch of x covers."""
+    left, right = plot.x_span
+    return math.ceil(plot.pixels * width / (right - left))
+
+
+def reduced(
+    plot: Plot, first: float, step: float, values: Floats, pixels: float = 1
+) -> tuple[Floats, Floats, Floats]:
+    """The visible part of evenly spaced values: x, the least and the greatest at each pixel."""
+    part = visible(plot, first, step, len(values))
+    if part.start == part.stop:
+        return np.empty(0), np.empty(0), np.empty(0)
+    bins = columns(plot, (part.stop - part.start) * step / pixels)
+    index, low, high = envelope(values[part], bins)
+    return first + (part.start + index) * step, low, high
+
+
+def zigzag(x: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """One line through each pixel's extremes, which looks like the line through every value."""
+    y = np.column_stack([low, high])
+    y[1::2] = y[1::2, ::-1]
+    return np.repeat(x, 2), y.ravel()
+
+
+def extent(arrays: Iterable[Floats]) -> Span | None:
+    """The least and the greatest finite value, if there is one."""
+    values = np.concatenate([np.empty(0), *arrays])
+    values = values[np.isfinite(values)]
+    return (float(values.min()), float(values.max())) if len(values) else None
+
+
+def nearest(x: Floats, to: float) -> int:
+    return int(np.abs(x - to).argmin())

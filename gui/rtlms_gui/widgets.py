@@ -1,0 +1,148 @@
+"""Small builders for the widgets that every panel uses."""
+
+import html
+from collections.abc import Iterable
+
+from PyQt5.QtCore import Qt
+from PyQt5.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFormLayout,
+    QFrame,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QSizePolicy,
+    QTabBar,
+    QWidget,
+)
+
+
+def label(text: str = "", style: str = "", *, wrap: bool = False) -> QLabel:
+    """A label that never reads its text as HTML, since file and device names end up in it."""
+    result = QLabel(text)
+    result.setTextFormat(Qt.TextFormat.PlainText)
+    result.setObjectName(style)
+    result.setWordWrap(wrap)
+    return result
+
+
+def plain_tip(text: str) -> str:
+    """A tooltip that wraps, and shows a file's or a device's name as it is."""
+    return f"<p>{html.escape(text)}</p>"
+
+
+def yielding(widget: QWidget) -> None:
+    """Let a widget be cut short, so that a long text never widens the window."""
+    policy = widget.sizePolicy()
+    policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
+    widget.setSizePolicy(policy)
+
+
+def choice(tip: str, items: Iterable[tuple[str, object]] = (), default: object = None) -> QComboBox:
+    box = QComboBox()
+    box.setToolTip(tip)
+    # A focused box would take the single-key shortcuts for a search.
+    box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    for text, value in items:
+        box.addItem(text, value)
+    select(box, default)
+    return box
+
+
+def entry(tip: str, placeholder: str) -> QLineEdit:
+    field = QLineEdit()
+    field.setToolTip(tip)
+    field.setPlaceholderText(placeholder)
+    field.setAcceptDrops(False)
+    # Return hands the keyboard back to the shortcuts.
+    field.returnPressed.connect(field.clearFocus)
+    return field
+
+
+def button(text: str, tip: str) -> QPushButton:
+    result = QPushButton(text)
+    result.setToolTip(tip)
+    return result
+
+
+def tabs(*titles_and_tips: tuple[str, str]) -> QTabBar:
+    bar = QTabBar()
+    bar.setDrawBase(False)
+    bar.setExpanding(False)
+    for title, tip in titles_and_tips:
+        bar.setTabToolTip(bar.addTab(title), tip)
+    return bar
+
+
+def select(box: QComboBox, value: object) -> bool:
+    """Choose the item that holds `value`. False if there is none."""
+    for index in range(box.count()):
+        if box.itemData(index) == value:
+            box.setCurrentIndex(index)
+            return True
+    return False
+
+
+def row(*parts: QWidget | QLayout | None, spacing: int = 6) -> QBoxLayout:
+    """Parts side by side; None is a gap that takes the spare room."""
+    return _box(QBoxLayout.Direction.LeftToRight, parts, spacing)
+
+
+def column(*parts: QWidget | QLayout | None, spacing: int = 6) -> QBoxLayout:
+    """Parts one above another; None is a gap that takes the spare room."""
+    return _box(QBoxLayout.Direction.TopToBottom, parts, spacing)
+
+
+def form(*rows: tuple[str, QWidget]) -> QFormLayout:
+    layout = QFormLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(5)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for name, field in rows:
+        add_field(layout, name, field)
+    return layout
+
+
+def add_field(layout: QFormLayout, name: str, field: QWidget) -> None:
+    caption = label(name)
+    caption.setFixedWidth(82)
+    caption.setToolTip(field.toolTip())
+    field.setAccessibleName(name)
+    yielding(field)
+    layout.addRow(caption, field)
+
+
+def holder(layout: QLayout) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+class Card(QFrame):
+    """A raised box with a heading."""
+
+    def __init__(self, heading: str) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.heading = label(heading.upper(), "heading")
+        self.body = column(self.heading)
+        self.body.setContentsMargins(10, 8, 10, 8)
+        self.setLayout(self.body)
+
+
+def _box(
+    direction: QBoxLayout.Direction, parts: Iterable[QWidget | QLayout | None], spacing: int
+) -> QBoxLayout:
+    layout = QBoxLayout(direction)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(spacing)
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout

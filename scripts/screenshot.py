@@ -1,0 +1,48 @@
+"""Take the README's picture of the window. With no screen: xvfb-run python scripts/screenshot.py"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from PyQt5.QtCore import QSettings
+from PyQt5.QtTest import QTest
+
+from rtlms_gui import launch
+from rtlms_gui.memory import Memory
+from rtlms_gui.window import Window
+
+PICTURE = Path(__file__).parent.parent / "docs" / "images" / "window.png"
+
+
+def run_until(window: Window, time_s: float) -> None:
+    while (moment := window.engine.moment) is None or moment.time_s < time_s:
+        if window.banner.isVisible():
+            raise SystemExit(window.banner.text.text())
+        QTest.qWait(20)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("picture", nargs="?", type=Path, default=PICTURE)
+    picture = parser.parse_args().picture
+    os.environ.setdefault("QT_SCALE_FACTOR", "1.5")
+    _application = launch.application("run this under xvfb-run.")
+    with tempfile.TemporaryDirectory() as folder:
+        window = Window(Memory(QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat)))
+        window.resize(1280, 720)
+        window.show()
+        demo = window.control.sources.demo
+        window.welcome.demo.click()
+        for time_s, button in ((9, demo.talker), (13, demo.talker), (18, demo.move_mic)):
+            run_until(window, time_s)
+            button.click()
+        run_until(window, 29)
+        picture.parent.mkdir(parents=True, exist_ok=True)
+        if not window.grab().save(str(picture)):
+            raise SystemExit(f"{picture} cannot be written.")
+        window.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The papers' experiments, the transient model, and comparisons on the user's own signals."""

@@ -1,0 +1,125 @@
+"""The experiments of Jin, Chen, Richard and Chen (2018): three systems of 35 taps in turn."""
+
+from functools import partial
+
+import numpy as np
+
+from rtlms.arrays import Floats
+from rtlms.audio.synthetic import convolve
+from rtlms.experiments.model import predict_msd
+from rtlms.experiments.outcome import Line, Outcome, Panel, Table
+from rtlms.experiments.simulation import Curves, Runs, Stage, Study, decibels, simulate, stages
+from rtlms.filters import GRZA, GZA, LMS, VPGRZA, VPGZA, AdaptiveFilter, RoomVPGRZA, recursion
+
+SYSTEMS = {
+    "sparse 1": np.r_[8, 5, 3, 2, 1, [0] * 15, -0.5, -1, -2, -3, -5, [0] * 5, 5, 2.5, 5, -2.5, -5]
+    / 10,
+    "dense": np.r_[9:0:-1, [10] * 17, -1:-10:-1] / 10,
+    "sparse 2": np.r_[12, 9:3:-1, 2, 5, 4, [0] * 15, -4, -5, -2, -4:-10:-1, -12] / 10,
+}
+TAPS, GROUP_SIZE, EPS, NOISE_VAR, FRAMES = 35, 5, 0.1, 0.01, 8000
+POLE = 0.5
+
+# The paper leaves these open. The mixture's two give it a variance of 1.
+MU, RHO = 0.01, 1e-4
+MIXTURE_OFFSET, MIXTURE_VAR = 1.5, 4 / 13
+#: A system's result is the mean over this many samples at its end.
+SETTLED = 500
+EVERY = 50
+
+INPUT_VARS = {"white": 1.0, "coloured": MIXTURE_VAR * (1 + MIXTURE_OFFSET**2) / (1 - POLE**2)}
+_ENDS = FRAMES * np.arange(1, len(SYSTEMS) + 1)
+_BOUND = "least squares told the support"
+
+
+class StepOnly(VPGZA):
+    """The variable step with no attraction, which shows what `rho` adds and what it costs."""
+
+    _sweep = recursion.PLAIN
+
+
+def coloured(rng: np.random.Generator, frames: int) -> Floats:
+    """The paper's AR(1) process, driven by a mixture of two Gaussians."""
+    mixture = rng.normal(rng.choice([-MIXTURE_OFFSET, MIXTURE_OFFSET], frames))
+    return convolve(mixture * np.sqrt(MIXTURE_VAR), POLE ** np.arange(32))
+
+
+def _draw(kind: str, rng: np.random.Generator) -> list[Stage]:
+    reference = rng.normal(size=_ENDS[-1]) if kind == "white" else coloured(rng, _ENDS[-1])
+    paths = [path[None] for path in SYSTEMS.values()]
+    return stages(reference, paths, (_ENDS - FRAMES).tolist(), rng, noise_var=NOISE_VAR)
+
+
+def study(kind: str) -> Study:
+    """The comparison with `white` or `coloured` input."""
+    variable = TAPS, GROUP_SIZE, MU, NOISE_VAR, INPUT_VARS[kind]
+    filters: dict[str, AdaptiveFilter] = {
+        "LMS": LMS(TAPS, MU),
+        "GZA": GZA(TAPS, GROUP_SIZE, MU, RHO),
+        "GRZA": GRZA(TAPS, GROUP_SIZE, MU, RHO, EPS),
+        "VP-GZA": VPGZA(*variable),
+        "VP-GRZA": VPGRZA(*variable, EPS),
+        "VP, rho = 0": StepOnly(*variable),
+        "Room VP-GRZA": RoomVPGRZA(TAPS, GROUP_SIZE),
+    }
+    about = {
+        "systems": {name: path.tolist() for name, path in SYSTEMS.items()},
+        "frames_each": FRAMES,
+        "noise_var": NOISE_VAR,
+        "input_var": INPUT_VARS[kind],
+    }
+    if kind == "coloured":
+        about |= {"pole": POLE, "a": MIXTURE_OFFSET, "sigma_v_squared": MIXTURE_VAR}
+    return Study(partial(_draw, kind), filters, EVERY, about)
+
+
+def run(runs: Runs) -> Outcome:
+    """The learning curves, the course of the parameters, and the model beside the simulation."""
+    studies = {kind: study(kind) for kind in INPUT_VARS}
+    results = dict(zip(studies, simulate(list(studies.values()), runs), strict=True))
+    outcome = Outcome(settings={kind: each.describe() for kind, each in studies.items()})
+    learning, parameters = [], []
+    for kind, curves in results.items():
+        title = f"{kind.capitalize()} input"
+        lines = [Line(label, each.frames, decibels(each.msd)) for label, each in curves.items()]
+        rows = {label: _settled(each.frames, each.msd) for label, each in curves.items()}
+        if kind == "white":
+            active = np.count_nonzero(list(SYSTEMS.values()), axis=1)
+            rows[_BOUND] = decibels(NOISE_VAR * active / FRAMES).tolist()
+        learning.append(Panel(title, "frame", "msd_db", lines))
+        outcome.tables.append(
+            Table(f"{title}: MSD in dB over each system's last {SETTLED} samples", [*SYSTEMS], rows)
+        )
+        variable = [(label, curves[label]) for label in ("VP-GZA", "VP-GRZA")]
+        parameters += [
+            Panel(title, "frame", "mu", [Line(n, c.frames, c.mu) for n, c in variable]),
+            Panel(title, "frame", "lambda", [Line(n, c.frames, c.rho / c.mu) for n, c in variable]),
+        ]
+    outcome.figures = {"jin-msd": learning, "jin-parameters": parameters}
+    _add_model(outcome, results["white"])
+    return outcome
+
+
+def _settled(frames: Floats, msd: Floats) -> list[float]:
+    return [
+        float(decibels(msd[(frames > end - SETTLED) & (frames <= end)].mean())) for end in _ENDS
+    ]
+
+
+def _add_model(outcome: Outcome, white: dict[str, Curves]) -> None:
+    panels, rows = [], {}
+    common = partial(predict_msd, list(SYSTEMS.values()), FRAMES, mu=MU, noise_var=NOISE_VAR)
+    for label, rho, eps in ("LMS", 0.0, None), ("GZA", RHO, None), ("GRZA", RHO, EPS):
+        frames, simulated = white[label].frames, white[label].msd
+        model = common(rho=rho, group_size=GROUP_SIZE, eps=eps)[frames.astype(int) - 1]
+        lines = [
+            Line(label, frames, decibels(simulated)),
+            Line("model", frames, decibels(model), theory=True),
+        ]
+        panels.append(Panel(label, "frame", "msd_db", lines))
+        gap = decibels(model / simulated)
+        settled = np.subtract(_settled(frames, model), _settled(frames, simulated))
+        rows[label] = [*settled, np.sqrt(np.mean(gap**2)), gap[np.argmax(np.abs(gap))]]
+    outcome.figures["jin-model"] = panels
+    title = "White input: the transient model less the simulation, in dB"
+    outcome.tables.append(Table(title, [*SYSTEMS, "whole curve, RMS", "worst point"], rows))

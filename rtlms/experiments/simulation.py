@@ -1,0 +1,162 @@
+"""Seeded Monte Carlo runs of several filters on identical samples, spread over the cores."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from joblib import Parallel, delayed  # type: ignore[import-untyped]
+
+from rtlms.arrays import Floats
+from rtlms.audio.synthetic import convolve
+from rtlms.errors import UsageError
+from rtlms.filters.base import AdaptiveFilter, DivergenceError, check_count
+from rtlms.snapshot import SILENCE_DB
+
+#: Enough frames for a filter to reach all of its kernels.
+_WARM_UP = 2048
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stretch of one run in which the path stands still."""
+
+    path: Floats  # (mics, taps)
+    reference: Floats  # (frames,)
+    echo: Floats  # (frames, mics), as is the noise
+    noise: Floats
+
+
+def stages(
+    reference: Floats,
+    paths: Sequence[Floats],
+    starts: Sequence[int],
+    rng: np.random.Generator,
+    *,
+    noise_var: float = 0.0,
+    snr_db: float = np.inf,
+) -> list[Stage]:
+    """Play a reference through each path from its start on, and add steady white noise.
+
+    The noise has `noise_var`, or lies `snr_db` below each microphone's echo over the whole run.
+    """
+    spans = [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
+    echo = np.concatenate(
+        [convolve(reference, path)[span] for path, span in zip(paths, spans, strict=True)]
+    )
+    variance = noise_var + np.square(echo, dtype=float).mean(axis=0) * 10 ** (-snr_db / 10)
+    noise = rng.standard_normal(echo.shape, np.float32) * np.sqrt(variance, dtype=np.float32)
+    reference = reference.astype(np.float32)
+    return [
+        Stage(path, reference[span], echo[span], noise[span])
+        for path, span in zip(paths, spans, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Study:
+    """Filters to compare, and how to draw a run for them. Each run gets fresh copies of them."""
+
+    draw: Callable[[np.random.Generator], list[Stage]]
+    filters: Mapping[str, AdaptiveFilter]
+    every: int  # frames between the points of a curve
+    #: What a reader needs to know about the runs, for `settings.json`.
+    about: Mapping[str, object] = field(default_factory=dict)
+
+    def describe(self) -> dict[str, object]:
+        return {**self.about, "filters": {name: repr(each) for name, each in self.filters.items()}}
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One filter's course, as the mean over the runs. Powers are summed over the microphones."""
+
+    frames: Floats
+    msd: Floats
+    path_energy: Floats
+    echo: Floats  # the echo's energy since the last point
+    echo_left: Floats  # and that of the error less the noise
+    mu: Floats  # these three are the mean over the microphones
+    rho: Floats
+    support: Floats
+
+    def between(self, start: float, end: float = np.inf) -> "Curves":
+        """The points after frame `start`, up to and with `end`."""
+        chosen = (self.frames > start) & (self.frames <= end)
+        return Curves(*(values[chosen] for values in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """How often to run, from which seed, and on how many processes. `jobs` changes no result."""
+
+    count: int = 100
+    seed: int = 0
+    jobs: int | None = None  # None takes every core
+    progress: Callable[[float], object] | None = None  # is told the share that is done
+
+    def __post_init__(self) -> None:
+        check_count("The number of runs", self.count)
+        if self.jobs is not None:
+            check_count("The number of jobs", self.jobs)
+        if self.seed < 0:
+            raise UsageError(f"The seed is {self.seed}.\nGive 0 or more.")
+
+
+def decibels(power: Floats | float) -> Floats:
+    return np.asarray(10 * np.log10(np.maximum(power, 10 ** (SILENCE_DB / 10))))
+
+
+def simulate(studies: Sequence[Study], runs: Runs) -> list[dict[str, Curves]]:
+    """Each study's curves by label. A filter that diverges in any run is left out."""
+    for study in studies:
+        for adaptive in study.filters.values():  # compile here, not in each process
+            mics = adaptive.weights.size // adaptive.taps
+            copy.deepcopy(adaptive).trace(
+                np.zeros(_WARM_UP), np.zeros((_WARM_UP, mics)), every=_WARM_UP
+            )
+    tasks = [(index, run) for run in range(runs.count) for index in range(len(studies))]
+    results = Parallel(runs.jobs or -1, return_as="generator", max_nbytes=None)(
+        delayed(_run)(studies[index], np.random.default_rng([runs.seed, run]))
+        for index, run in tasks
+    )
+    sums: list[dict[str, Floats]] = [{} for _ in studies]
+    for done, ((index, run), result) in enumerate(zip(tasks, results, strict=True), 1):
+        earlier = sums[index]
+        sums[index] = (
+            result
+            if run == 0
+            else {
+                label: earlier[label] + rows for label, rows in result.items() if label in earlier
+            }
+        )
+        if runs.progress:
+            runs.progress(done / len(tasks))
+    return [{label: Curves(*rows / runs.count) for label, rows in each.items()} for each in sums]
+
+
+def _run(study: Study, rng: np.random.Generator) -> dict[str, Floats]:
+    drawn, result = study.draw(rng), {}
+    for label, fresh in study.filters.items():
+        adaptive = copy.deepcopy(fresh)
+        try:
+            parts = [_follow(adaptive, stage, study.every) for stage in drawn]
+        except DivergenceError:
+            continue
+        result[label] = np.hstack(parts)
+        np.cumsum(result[label][0], out=result[label][0])
+    return result
+
+
+def _follow(adaptive: AdaptiveFilter, stage: Stage, every: int) -> Floats:
+    """The rows of `Curves` for one stage, with the frames since the last point in the first."""
+    trace = adaptive.trace(stage.reference, stage.echo + stage.noise, stage.path, every)
+    assert trace.msd is not None
+    starts = np.r_[0, trace.frames[:-1]]
+    energies = [
+        np.add.reduceat(np.einsum("nm,nm->n", signal, signal), starts, dtype=float)
+        for signal in (stage.echo, trace.error - stage.noise)
+    ]
+    path_energy = np.full(len(starts), np.square(stage.path, dtype=float).sum())
+    means = [values.mean(axis=1) for values in (trace.mu, trace.rho, trace.support)]
+    return np.array([trace.frames - starts, trace.msd.sum(axis=1), path_energy, *energies, *means])

@@ -1,4 +1,4 @@
-"""Has the traces analysed in the background, a few times a second."""
+"""Has the traces analysed in the background, as often as the visible view needs."""
 
 import time
 from collections.abc import Callable, Hashable
@@ -11,7 +11,8 @@ from rtlms.audio.source import TruePath
 from rtlms_gui.background import Background
 from rtlms_gui.scene import Analysis, Trace
 
-MIN_INTERVAL_S = 0.125
+#: While only the read-outs and the marks wait for the result.
+IDLE_INTERVAL_S = 0.125
 #: However many and long the paths are, analysis takes at most this share of a core.
 MAX_LOAD = 0.2
 
@@ -49,11 +50,12 @@ class Analyst:
         asked_in = self._round
 
         def job() -> dict[str, Analysis]:
-            started = time.monotonic()
+            started, busy_s = time.monotonic(), time.thread_time()
             results = {
                 trace.name: _analyse(trace, truth, needs, known.get(trace.name)) for trace in traces
             }
-            self._due = started + max(MIN_INTERVAL_S, (time.monotonic() - started) / MAX_LOAD)
+            rest_s = IDLE_INTERVAL_S if needs == Needs() else 0
+            self._due = started + max(rest_s, (time.thread_time() - busy_s) / MAX_LOAD)
             return results
 
         def done(results: dict[str, Analysis]) -> None:

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from rtlms.cli.options import ChannelFlags, DeviceFlags, FileFlags, FilterFlags
+from rtlms.cli.options import ChannelFlags, DeviceFlags, FileFlags, FilterFlags, StorageFlags
 from rtlms.cli.shell import as_command, new_app, run_app
 from rtlms.errors import RtlmsError, UsageError
+from rtlms_gui import DEMO_SAMPLERATE
 
 WITHOUT_WINDOW = "rtlms replay and rtlms log do the same job in the terminal."
 
@@ -17,6 +18,7 @@ def command(
     channels: ChannelFlags,
     files: FileFlags,
     device: DeviceFlags,
+    storage: StorageFlags,
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -31,17 +33,20 @@ def command(
 ) -> None:
     """Watch an echo path being identified, from a sound device, recordings or a simulated room.
 
-    Nothing is played until you press Start.
+    Nothing is played until you press Start, and nothing is stored without -o or Record.
     """
-    filter.settings()
-    selection = files.selection(channels)
-    live = device != DeviceFlags()
+    settings, selection = filter.settings(), files.selection(channels)
+    kept, folder = storage.storage(), storage.output and storage.folder()
+    live = device != DeviceFlags(samplerate=device.samplerate if demo else None)
     if demo + bool(paths) + live > 1:
         raise UsageError(
             "More than one source is given.\nGive --demo, or files, or options for a device."
         )
-    if (not paths and files != FileFlags()) or (demo and channels != ChannelFlags()):
+    if (not paths and files != FileFlags()) or (demo and channels.reference_channels):
         raise UsageError("Some of these options concern files, but none is given.\nName the files.")
+    room = device.samplerate or DEMO_SAMPLERATE, len(selection.mic_channels or [1])
+    if demo:
+        settings.check_stream(room[0], 1, room[1])
     live |= not demo and not paths and (channels != ChannelFlags() or filter.preset is not None)
     setup = device.setup(channels, filter) if live else None
 
@@ -60,10 +65,13 @@ def command(
     window = Window(Memory())
     control = window.control
     control.configure(filter.settings(control.filter.settings))
+    control.storage, control.next_folder = kept, folder
+    window.commands.record.setChecked(folder is not None)
     window.show()
     if setup:
         control.sources.device.show_setup(setup)
     if demo:
+        control.sources.demo.furnish(*room)
         control.start_demo()
     elif paths:
         control.open(paths, selection, filter.settings)

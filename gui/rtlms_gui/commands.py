@@ -38,6 +38,8 @@ class Commands:
         self.start = action("Start", "Space", "Start or stop the source", "start")
         self.pause = action("Pause", "P", "Hold a recording or the demo", "pause", toggle=True)
         self.mute = action("Mute", "M", "Silence everything that rtlms plays", "mute", toggle=True)
+        # The second key also works while a field takes the letters.
+        self.mute.setShortcuts([QKeySequence("M"), QKeySequence("Ctrl+M")])
         self.record = action(
             "Record",
             "Ctrl+R",

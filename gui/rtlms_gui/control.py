@@ -13,6 +13,7 @@ from rtlms.audio.source import Source
 from rtlms.errors import RtlmsError
 from rtlms.filters.catalogue import BUILT_IN
 from rtlms.runs import load_run
+from rtlms.runs.storage import Storage, new_folder_name
 from rtlms.settings import Settings
 from rtlms_gui.commands import Commands
 from rtlms_gui.engine import Engine
@@ -31,6 +32,8 @@ class Control(QObject):
     told = pyqtSignal(str)
     #: The user asked for a run, so the messages about the last one are out of date.
     began = pyqtSignal()
+    #: What to call the source that is about to be shown.
+    renamed = pyqtSignal(str)
 
     def __init__(self, commands: Commands, memory: Memory) -> None:
         super().__init__()
@@ -42,6 +45,9 @@ class Control(QObject):
             QStandardPaths.StandardLocation.DocumentsLocation
         )
         self.runs_folder = Path(memory.get("runs_folder", str(Path(documents) / "rtlms")))
+        #: What recordings keep, and the folder that the command line gave for the first.
+        self.storage = Storage()
+        self.next_folder: Path | None = None
         #: An open run folder's first settings, and those that the user has put in their place.
         self._run_settings = self._wanted = self.filter.settings
         self._recording: Path | None = None
@@ -49,7 +55,7 @@ class Control(QObject):
         for signal in (self.engine.failed, self.filter.refused, self.sources.device.failed):
             signal.connect(self.failed)
         self.engine.opened.connect(self._prepare)
-        self.filter.edited.connect(self.configure)
+        self.filter.edited.connect(self._edit)
         self.sources.tabs.currentChanged.connect(self._turn)
         self.sources.listen.currentIndexChanged.connect(self._listen)
         self.sources.files.swap.clicked.connect(self._swap)
@@ -71,6 +77,7 @@ class Control(QObject):
     def start(self) -> None:
         self.began.emit()
         self.filter.commit()
+        self.told.emit("")
         self._commands.pause.setChecked(False)
         settings = replace(self._wanted, frozen=False)
         self.filter.show_settings(settings)
@@ -112,6 +119,7 @@ class Control(QObject):
             return History.of_run(run)
 
         def loaded() -> None:
+            self._rename()
             self.configure(adjust(self._run_settings))
             self.told.emit(f"Showing what {paths[0].name} has stored. Start replays its audio.")
 
@@ -182,6 +190,11 @@ class Control(QObject):
             self.failed.emit("A run is being recorded.\nStop it before you change the source.")
         return self._recording is None
 
+    def _edit(self, settings: Settings) -> None:
+        if self.engine.moment and not self.engine.running:
+            self.told.emit("Press Start to run with the new settings.")
+        self.configure(settings)
+
     def _start_or_stop(self) -> None:
         if self.engine.running or self.engine.opening:
             self.engine.stop()
@@ -200,11 +213,21 @@ class Control(QObject):
 
     def _prepare(self) -> None:
         """Set up a new worker before its first sample."""
+        self._rename()
         self._steer()
         self._listen()
         self._compare()
         if self._commands.record.isChecked():
             self._record(True)
+
+    def _rename(self) -> None:
+        sources, source = self.sources, self.engine.worker and self.engine.worker.source
+        if isinstance(source, DeviceSource):
+            self.renamed.emit(source.plan.input.name)
+        else:
+            self.renamed.emit(
+                "Demo" if sources.page is sources.demo else sources.files.paths[-1].name
+            )
 
     def _steer(self) -> None:
         muted = self.engine.muted = self._commands.mute.isChecked()
@@ -236,18 +259,20 @@ class Control(QObject):
 
     def _record(self, wanted: bool) -> None:
         worker = self.engine.worker
+        what = "the run and its audio" if self.storage.audio else "the run, without audio,"
         if not self.engine.running or worker is None:
-            self.told.emit("Start will record the run, with its audio." if wanted else "")
+            self.told.emit(f"Start will store {what} in a new folder." if wanted else "")
         elif not wanted:
             worker.stop_recording()
         else:
+            folder, self.next_folder = self.next_folder or new_folder_name(self.runs_folder), None
             try:
-                self._recording = self.engine.record(self.runs_folder)
+                self._recording = worker.record(folder, self.storage).folder
             except RtlmsError as error:
                 self._commands.record.setChecked(False)
                 self.failed.emit(str(error))
             else:
-                self.told.emit(f"Storing the run and its audio in {self._recording}")
+                self.told.emit(f"Storing {what} in {self._recording}")
 
 
 def _remembered_settings(memory: Memory) -> Settings:

@@ -141,9 +141,9 @@ class Display(QObject):
         if history is not self.scene.history:
             self._begin(history)
         moment = self._inspected or latest
-        if moment:
+        if moment and history:
             self._offer_paths(*moment.snapshot.path.shape[:2])
-            self.meters.show_levels(moment.snapshot)
+            self.meters.show_levels(moment.snapshot, history.clips)
         traces = (*self.stored, *self._traces(moment)) if moment else ()
         truth = moment.truth if moment else None
         self._analyst.ask(traces, truth, self.upper.view.needs)

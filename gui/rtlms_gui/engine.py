@@ -1,7 +1,6 @@
 """The window's side of the worker: starting and ending runs, recording and listening."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Literal
 
 from PyQt5.QtCore import QObject, pyqtSignal
@@ -10,7 +9,6 @@ from rtlms.arrays import Floats
 from rtlms.audio.player import Player
 from rtlms.audio.source import Source
 from rtlms.errors import RtlmsError
-from rtlms.runs.storage import new_folder_name
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Metrics, Snapshot
 from rtlms.worker import Listener, Worker
@@ -18,7 +16,7 @@ from rtlms_gui.background import Background
 from rtlms_gui.history import History, Moment
 
 #: The path is kept this often for the timeline: in a stream, and at most in a file.
-STREAM_INTERVAL_S, FILE_INTERVAL_S, FILE_MOMENTS = 0.25, 0.1, 600
+STREAM_INTERVAL_S, FILE_INTERVAL_S, FILE_MOMENTS = 0.2, 0.1, 600
 #: How long a worker gets to end: with a recording to finish, and without.
 RECORDING_PATIENCE_S, PATIENCE_S = 20.0, 3.0
 
@@ -169,11 +167,6 @@ class Engine(QObject):
         self.listen(None)
         if self.worker:
             self.worker.stop(timeout=0)
-
-    def record(self, parent: Path) -> Path:
-        """Store the run in a new folder inside `parent`, or raise `RtlmsError`."""
-        assert self.worker is not None
-        return self.worker.record(new_folder_name(parent)).folder
 
     def listen(self, heard: Heard | None) -> None:
         """Play the chosen microphone, its residual, or nothing on the default output."""

@@ -1,6 +1,6 @@
 """What the window remembers of a run. The worker's thread writes it, and the window's reads it."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +15,14 @@ from rtlms_gui.stores import Rolling, Thinned
 
 #: The rows of a microphone's table.
 FIELDS = ("time_s", "mic_db", "residual_db", "erle_db", "mu", "rho")
-METRICS_KEPT = 24 * 36_000
+#: Rows of all microphones together: two days of one, or three hours of sixteen.
+METRICS_KEPT = 48 * 36_000
 #: The waveform is kept sample by sample for some seconds, and as an outline for an hour.
+#: A longer recording gets a coarser outline of all of it.
 SAMPLES_KEPT_S, OUTLINE_KEPT_S, OUTLINE_STEP_S = 4, 3600, 0.025
 EVENTS_KEPT = 2000
-MOMENTS_BYTES, WATERFALL_BYTES = 12 << 20, 4 << 20
+#: For past paths. A stream fills its share within a minute, and a recording's has an end.
+STREAM_BYTES, RECORDING_BYTES, WATERFALL_BYTES = 8 << 20, 128 << 20, 8 << 20
 WATERFALL_BINS = 1024
 #: Of a stored run's paths, the waterfall reads this many.
 STORED_PATHS_READ = 300
@@ -61,18 +64,22 @@ class History:
         #: The length of the whole run, where it is known beforehand.
         self.duration_s = duration_s
         self.tables, self.rival_tables = (
-            [Rolling(len(FIELDS), METRICS_KEPT, np.float64) for _ in range(mics)] for _ in range(2)
+            [Rolling(len(FIELDS), METRICS_KEPT // mics, np.float64) for _ in range(mics)]
+            for _ in range(2)
         )
         #: In both, the microphones' rows come first and the residuals' follow.
         self.samples = Rolling(2 * mics, SAMPLES_KEPT_S * samplerate)
-        self.outline_step = round(OUTLINE_STEP_S * samplerate)
+        step_s = min(OUTLINE_STEP_S * max((duration_s or 0) / OUTLINE_KEPT_S, 1), 1)
+        self.outline_step = round(step_s * samplerate)
         #: The least and the greatest sample of each step, in turn.
         self.outline = Rolling(2 * mics, 2 * round(OUTLINE_KEPT_S / OUTLINE_STEP_S))
         self._outlined = 0
         self.episodes: deque[Episode] = deque(maxlen=EVENTS_KEPT)
         self._open: dict[tuple[str, int | None], Episode] = {}
+        #: How often each microphone has begun to clip.
+        self.clips: Counter[int | None] = Counter()
         self.profiles: Thinned[Profile] = Thinned(WATERFALL_BYTES)
-        self._moments: Thinned[Moment] = Thinned(MOMENTS_BYTES)
+        self._moments: Thinned[Moment] = Thinned(RECORDING_BYTES if duration_s else STREAM_BYTES)
         self._run: Run | None = None
         self.end_s = 0.0
 
@@ -111,6 +118,7 @@ class History:
         elif key not in self._open:
             self._open[key] = Episode(*key, time_s, None)
             self.episodes.append(self._open[key])
+            self.clips[key[1]] += key[0] == "mic_clipping"
 
     def add_audio(self, mic: Floats, residual: Floats) -> None:
         self.samples.append(np.concatenate([mic.T, residual.T]))

@@ -61,6 +61,14 @@ def _no_screen(warnings: list[str]) -> str:
     )
 
 
+def settle() -> None:
+    """Set the interpreter up for a window that shares it with a busy worker."""
+    # A full collection of all that is loaded by now would hold up every thread for several frames.
+    gc.freeze()
+    # Painting gives the lock up hundreds of times a frame, and each time waits this long for it.
+    sys.setswitchinterval(0.0002)
+
+
 def run(application: QApplication, window: "Window") -> None:
     """Run until the window is closed. Ctrl-C and SIGTERM close it as the user would."""
     seen: set[str] = set()
@@ -76,8 +84,7 @@ def run(application: QApplication, window: "Window") -> None:
     sys.excepthook = report
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
-    # A full collection of all that is loaded by now would hold up every thread for several frames.
-    gc.freeze()
+    settle()
     application.exec()
     window.close()
     if not window.ended_cleanly:

@@ -1,5 +1,7 @@
 """Colours, fonts and the style sheet."""
 
+from pathlib import Path
+
 from PyQt5.QtGui import QColor, QFont, QFontDatabase, QPalette
 from PyQt5.QtWidgets import QApplication
 
@@ -28,6 +30,7 @@ SHADE = "#5f7896"
 RIVAL = "#f0e442"
 STORED = ("#b7a6f2", "#c9b8a0", "#8fb8b0", "#a0a8b8")
 
+IMAGES = (Path(__file__).parent / "images").as_posix()
 STYLE_SHEET = f"""
 QToolTip {{ background: {CONTROL}; color: {TEXT}; border: 1px solid {FAINT}; padding: 4px; }}
 QMenuBar, QToolBar, QStatusBar {{ background: {CARD}; border: none; }}
@@ -52,6 +55,14 @@ QPushButton:hover, QPushButton:focus {{ border-color: {MUTED}; }}
 QPushButton:checked {{ background: #24465c; border-color: {ACCENT}; }}
 QPushButton:disabled {{ background: {WINDOW}; color: {FAINT}; }}
 QPushButton#primary {{ background: {ACCENT}; border-color: {ACCENT}; color: {PLOT}; }}
+QComboBox, QLineEdit {{ border: 1px solid {LINE}; border-radius: 4px; min-height: 20px; }}
+QComboBox {{ background: {CONTROL}; padding: 0 0 0 6px; }}
+QLineEdit {{ background: {PLOT}; padding: 0 3px; }}
+QComboBox:hover, QComboBox:focus, QLineEdit:focus {{ border-color: {MUTED}; }}
+QComboBox:disabled, QLineEdit:disabled {{ background: {CARD}; color: {FAINT}; }}
+QComboBox::drop-down {{ border: none; width: 18px; }}
+QComboBox::down-arrow {{ image: url("{IMAGES}/down.svg"); width: 10px; height: 10px; }}
+QComboBox::item:selected {{ background: {LINE}; }}
 QTabBar::tab {{ color: {MUTED}; padding: 5px 10px; border-bottom: 2px solid transparent; }}
 QTabBar::tab:hover {{ color: {TEXT}; }}
 QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {ACCENT}; }}
@@ -59,7 +70,9 @@ QTabBar::tab:disabled {{ color: {FAINT}; }}
 QCheckBox::indicator {{
     width: 11px; height: 11px; border: 1px solid {FAINT}; border-radius: 3px; background: {PLOT};
 }}
-QCheckBox::indicator:checked {{ background: {ACCENT}; border-color: {ACCENT}; }}
+QCheckBox::indicator:checked {{
+    background: {ACCENT}; border-color: {ACCENT}; image: url("{IMAGES}/tick.svg");
+}}
 QCheckBox::indicator:checked:disabled {{ background: {FAINT}; border-color: {FAINT}; }}
 QSplitter::handle {{ background: {WINDOW}; }}
 QSplitter::handle:hover {{ background: {LINE}; }}

@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable
 
 from PyQt5.QtCore import Qt
+from PyQt5.QtGui import QPainter, QPaintEvent
 from PyQt5.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -118,6 +119,23 @@ def holder(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)
     return widget
+
+
+class ShortLabel(QLabel):
+    """Plain text that ends in an ellipsis where it does not fit, and never widens the window."""
+
+    def __init__(self, style: str = "", cut: Qt.TextElideMode = Qt.TextElideMode.ElideMiddle):
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setObjectName(style)
+        self._cut = cut
+        yielding(self)
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        area = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), self._cut, area.width())
+        with QPainter(self) as painter:
+            painter.drawText(area, int(self.alignment()), text)
 
 
 class Card(QFrame):

@@ -8,6 +8,7 @@ from PyQt5.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PyQt5.QtWidgets import QMainWindow, QScrollArea, QSplitter, QStackedWidget
 
 from rtlms.batch.pairs import reference_first
+from rtlms.cli.shell import say
 from rtlms_gui import dialogs, theme
 from rtlms_gui.commands import Commands
 from rtlms_gui.control import Control
@@ -55,6 +56,7 @@ class Window(QMainWindow):
         moment = self.engine.moment
         self.display.show_moment(self.engine.history, moment)
         self.status.show_engine(self.engine, moment)
+        self.banner.watch(moment.snapshot.findings if moment and self.engine.running else ())
         self.engine.heard_mic = self.display.path[0]
         chosen, commands = self.display.scene.chosen, self.commands
         found = chosen is not None and bool(chosen.taps.any())
@@ -80,6 +82,7 @@ class Window(QMainWindow):
             self.control.remember()
             self._memory.save()
             self.hide()
+            self.control.failed.connect(say)  # the banner is gone
             self.ended_cleanly = self.engine.shut_down()
 
     def _lay_out(self) -> None:
@@ -119,6 +122,9 @@ class Window(QMainWindow):
         for told in (control.told, self.exports.saved):
             told.connect(self.status.note.setText)
         control.began.connect(self._begin)
+        control.sources.device.searching.connect(self.banner.hide)
+        control.renamed.connect(self.status.source.setText)
+        control.renamed.connect(lambda name: self.setWindowTitle(f"{name} \N{EN DASH} rtlms"))
         files = control.sources.files
         answers = [
             (commands.open.triggered, self._ask_files),

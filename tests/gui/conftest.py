@@ -17,7 +17,8 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 @pytest.fixture(scope="session")
 def application(qapp):
     theme.apply(qapp)
-    warm_up(Settings())
+    for algorithm in ("room-vp-grza", "nlms", "grza"):
+        warm_up(Settings(algorithm))
     return qapp
 
 
@@ -40,6 +41,7 @@ def launch(application, qtbot, tmp_path):
     yield open_window
     for window in windows:
         window.close()
+        window.deleteLater()
         assert window.ended_cleanly
 
 

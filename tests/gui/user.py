@@ -1,5 +1,7 @@
 """Works the window by keys, clicks and drops, and makes a recording whose truth is known."""
 
+import re
+
 import numpy as np
 import soundfile
 from PyQt5.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
@@ -111,12 +113,18 @@ class User:
     def click_plot(self, plot, x):
         self.qtbot.mouseClick(plot.widget.viewport(), LEFT, pos=self.point(plot, x))
 
+    def read_at(self, view, x, plot=0):
+        """The numbers of the cursor's read-out at x."""
+        self.point(view.plots[plot], x)
+        return [float(each) for each in re.findall(r"[-+]?[0-9][0-9.e-]*", view.cursor_text.text())]
+
     def start_demo(self):
         self.click(self.window.welcome.demo)
         self.wait_for_erle(20)
 
     def wait_for_end(self):
-        self.until(lambda: not self.engine.opening and self.engine.worker)
+        self.until(lambda: not self.engine.opening)
+        assert not self.message
         self.until(lambda: self.engine.worker.finished)
         assert self.engine.worker.error is None
         self.settle()
@@ -149,6 +157,10 @@ class User:
     @property
     def message(self):
         return self.window.banner.text.text() if self.window.banner.isVisible() else ""
+
+
+def marks(plot):
+    return {mark.text: mark for mark in plot.marks.items}
 
 
 def drawn(plot, colour):

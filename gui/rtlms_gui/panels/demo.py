@@ -7,9 +7,9 @@ from PyQt5.QtWidgets import QCheckBox, QSlider, QWidget
 
 from rtlms.audio.simulated import MAX_DISTANCE_M, MIN_DISTANCE_M, SIGNALS, SimulatedRoom
 from rtlms.audio.source import Source
-from rtlms_gui.widgets import button, choice, column, form, label, row
+from rtlms_gui import DEMO_SAMPLERATE
+from rtlms_gui.widgets import button, choice, column, form, label, row, select
 
-SAMPLERATE = 16_000
 #: The places, in decimetres, that the button sends the microphone to in turn.
 TOUR = (10, 20, 6, 15)
 
@@ -17,11 +17,12 @@ TOUR = (10, 20, 6, 15)
 class DemoPage(QWidget):
     def __init__(self) -> None:
         super().__init__()
+        self.samplerate = DEMO_SAMPLERATE
         self.room: SimulatedRoom | None = None
         self.signal = choice(
             "What the simulated loudspeaker plays", [(name.capitalize(), name) for name in SIGNALS]
         )
-        self.mics = choice("How many microphones the room has", [(str(n), n) for n in (1, 2, 4)])
+        self.mics = choice("How many microphones the room has", [(str(n), n) for n in (1, 2, 4, 8)])
         self.distance = QSlider(Qt.Orientation.Horizontal)
         self.distance.setRange(round(10 * MIN_DISTANCE_M), round(10 * MAX_DISTANCE_M))
         self.distance.setValue(TOUR[0])
@@ -48,8 +49,14 @@ class DemoPage(QWidget):
         self.move_mic.clicked.connect(self._tour)
         self._steer()
 
+    def furnish(self, samplerate: int, mics: int) -> None:
+        self.samplerate = samplerate
+        if not select(self.mics, mics):
+            self.mics.addItem(str(mics), mics)
+            select(self.mics, mics)
+
     def opener(self) -> Callable[[], Source]:
-        room = self.room = SimulatedRoom(SAMPLERATE, self.mics.currentData())
+        room = self.room = SimulatedRoom(self.samplerate, self.mics.currentData())
         self._steer()
         return lambda: room
 

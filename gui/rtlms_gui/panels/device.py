@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PyQt5.QtCore import Qt, pyqtSignal
+from PyQt5.QtCore import QEvent, Qt, pyqtSignal
+from PyQt5.QtGui import QKeyEvent
 from PyQt5.QtWidgets import QComboBox, QSpinBox, QWidget
 
 from rtlms.audio.devices import Device, list_devices
@@ -25,8 +26,24 @@ def channels_text(channels: tuple[int, ...] | None) -> str:
     return ",".join(map(str, channels or ()))
 
 
+class LevelBox(QSpinBox):
+    """Leaves letters and Space to the shortcuts: a raised level calls for Mute or Stop."""
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            isinstance(event, QKeyEvent)
+            and event.type() == QEvent.Type.ShortcutOverride
+            and (event.key() == Qt.Key.Key_Space or Qt.Key.Key_A <= event.key() <= Qt.Key.Key_Z)
+            and not event.modifiers()
+        ):
+            return False
+        return super().event(event)
+
+
 class DevicePage(QWidget):
     failed = pyqtSignal(str)
+    #: A search began, so what the last one said is out of date.
+    searching = pyqtSignal()
 
     def __init__(self, memory: Memory) -> None:
         super().__init__()
@@ -42,7 +59,7 @@ class DevicePage(QWidget):
         )
         self.output = choice("The loudspeaker's device")
         self.output_channels = entry("Where to play. Each of 1,2 is a reference of its own.", "1")
-        self.level = QSpinBox()
+        self.level = LevelBox()
         self.level.setRange(round(MIN_LEVEL_DB), round(MAX_LEVEL_DB))
         self.level.setSuffix(" dBFS")
         # Otherwise typing -35 over -40 could pass through a louder level on the way.
@@ -134,6 +151,7 @@ class DevicePage(QWidget):
         lists = (*self._device_boxes().values(), self.rate, self.reference, self.rescan)
         for field in (*lists, self.mic_channels, self.output_channels, self.reference_channels):
             field.setEnabled(not running)
+        self._note.setVisible(not running)
 
     def enter(self) -> None:
         if not self._scanned:
@@ -141,6 +159,7 @@ class DevicePage(QWidget):
 
     def scan(self) -> None:
         self._scanned = True
+        self.searching.emit()
         self._note.setText("Looking for devices…")
         self._background.run(list_devices, self._list, self._none_found)
 
@@ -171,7 +190,7 @@ class DevicePage(QWidget):
         if box is not self.second_input:
             box.addItem("System default", None)
         for device in devices:
-            box.addItem(device.name, f"{device.name}, {device.host_api}")
+            box.addItem(device.name, device.full_name)
             count = device.outputs if box is self.output else device.inputs
             tip = f"{device.host_api}: {count} channels, {device.samplerate / 1000:g} kHz"
             box.setItemData(box.count() - 1, tip, Qt.ItemDataRole.ToolTipRole)

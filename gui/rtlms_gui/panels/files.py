@@ -14,7 +14,7 @@ from rtlms.runs.replay import open_recording
 from rtlms.settings import Settings
 from rtlms_gui.memory import Memory
 from rtlms_gui.panels.device import channels_text
-from rtlms_gui.widgets import button, choice, column, entry, form, label, plain_tip, row
+from rtlms_gui.widgets import ShortLabel, button, choice, column, entry, form, plain_tip, row
 
 
 class FilesPage(QWidget):
@@ -26,7 +26,7 @@ class FilesPage(QWidget):
         self.open = button("Open…", "Open one file with both signals, or a pair of files")
         self.open_run = button("Run…", "Open a run folder")
         self.swap = button("Swap", "Exchange the reference and the microphone file")
-        self.reference_name, self.mic_name = label(), label()
+        self.reference_name, self.mic_name = ShortLabel(), ShortLabel()
         self.reference_channels = entry("The reference's channels, such as 1 or 1,2", "auto")
         self.mic_channels = entry("The microphones' channels, such as 2,3 or 1-4", "auto")
         speeds = [("Full speed", False), ("Real time", True)]

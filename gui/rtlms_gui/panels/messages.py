@@ -25,12 +25,15 @@ FIELD_NAMES = {
     "--samplerate": "Rate",
     "--level-db": "Level",
     "--probe": "Reference",
+    "--reference-device": "Reference",
 }
+#: Findings that mean lost audio. They must not wait for the user to look at the list.
+URGENT = ("device_lost", "too_slow")
 
 
 def in_window_terms(message: str) -> str:
     return re.sub(
-        r"(?<!\S)--[a-z-]+",
+        r"(?<![^\s(])--[a-z-]+",
         lambda option: f"“{FIELD_NAMES[option[0]]}”" if option[0] in FIELD_NAMES else option[0],
         message,
     )
@@ -53,10 +56,22 @@ class Banner(QFrame):
         layout.setContentsMargins(10, 6, 4, 6)
         self.setLayout(layout)
         self.hide()
+        self._urgent: str | None = None
 
     def say(self, message: str) -> None:
         self.text.setText(in_window_terms(message))
         self.show()
+
+    def watch(self, findings: Sequence[Finding]) -> None:
+        """Say an urgent finding once, and take it back when it is over."""
+        urgent = next(
+            (each.message for each in findings if each.active and each.code in URGENT), None
+        )
+        before, self._urgent = self._urgent, urgent
+        if urgent and urgent != before:
+            self.say(urgent)
+        elif before and not urgent and self.text.text() == in_window_terms(before):
+            self.hide()
 
 
 def finding_title(code: str) -> str:

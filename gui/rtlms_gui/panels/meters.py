@@ -1,6 +1,7 @@
 """Level meters with peak hold and clip lights."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from PyQt5.QtCore import QRectF, Qt, pyqtSignal
@@ -13,6 +14,8 @@ from rtlms_gui import theme
 FLOOR_DB = -90.0
 TICKS_DB = (-80, -60, -40, -20, 0)
 HOLD_S = 1.5
+#: The largest 16-bit sample lies just below full scale.
+FULL_SCALE_DB = -0.01
 NAME_WIDTH, VALUE_WIDTH, LIGHT_WIDTH, SCALE_HEIGHT = 42, 28, 10, 14
 
 
@@ -27,6 +30,7 @@ class Meter:
     held_at: float = 0.0
     #: Stays lit until it is clicked, so that a clip is seen by someone who looked away.
     clipped: bool = False
+    clips_seen: int = 0
 
     def read(self, level_db: float, peak_db: float, clipping: bool) -> None:
         self.level_db = level_db
@@ -61,7 +65,8 @@ class Meters(QWidget):
         self.setFixedHeight(len(self.meters) * self._row_height + SCALE_HEIGHT)
         self.update()
 
-    def show_levels(self, snapshot: Snapshot) -> None:
+    def show_levels(self, snapshot: Snapshot, clips: Mapping[int | None, int]) -> None:
+        """`clips` counts each microphone's spells of clipping, those between two frames too."""
         references = len(snapshot.reference_db)
         if (references, len(snapshot.mics)) != self._channels:
             self.clear(references, len(snapshot.mics))
@@ -71,9 +76,10 @@ class Meters(QWidget):
         for meter, level_db, peak_db in zip(
             self.meters, snapshot.reference_db, snapshot.reference_peak_db, strict=False
         ):
-            meter.read(level_db, peak_db, peak_db >= 0)
+            meter.read(level_db, peak_db, peak_db >= FULL_SCALE_DB)
         for meter, mic in zip(self.meters[references:], snapshot.mics, strict=True):
-            meter.read(mic.level_db, mic.peak_db, mic.clipping)
+            seen, meter.clips_seen = meter.clips_seen, clips[meter.mic]
+            meter.read(mic.level_db, mic.peak_db, mic.clipping or meter.clips_seen > seen)
             meter.residual_db = mic.residual_db
         self.update()
 

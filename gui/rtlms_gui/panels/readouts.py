@@ -5,10 +5,11 @@ from PyQt5.QtWidgets import QWidget
 
 from rtlms.analysis.describe import FIGURES, figure_text
 from rtlms.analysis.figure import NO_ECHO, Figure, withheld
+from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
 from rtlms_gui.panels.messages import in_window_terms
 from rtlms_gui.scene import Scene
-from rtlms_gui.widgets import Card, holder, label, plain_tip, row, yielding
+from rtlms_gui.widgets import Card, ShortLabel, holder, label, plain_tip, row, yielding
 
 UNKNOWN = "\N{EM DASH}"
 
@@ -17,7 +18,8 @@ class Readout(Card):
     def __init__(self, heading: str, unit: str, tip: str) -> None:
         super().__init__(heading)
         self._tip = tip
-        self.value, self.unit, self.note = label(), label(unit, "note"), label("", "note")
+        self.value, self.unit = label(), label(unit, "note")
+        self.note = ShortLabel("note", Qt.TextElideMode.ElideRight)
         self.value.setFont(theme.figures(28))
         self.unit.setContentsMargins(0, 0, 0, 4)
         self.unit.setAlignment(Qt.AlignmentFlag.AlignBottom)
@@ -34,8 +36,7 @@ class Readout(Card):
         self.value.setText(text or UNKNOWN)
         self.value.setEnabled(text is not None)
         self.unit.setVisible(text is not None)
-        metrics = self.note.fontMetrics()
-        self.note.setText(metrics.elidedText(note, Qt.TextElideMode.ElideRight, self.note.width()))
+        self.note.setText(note)
         self.setToolTip(plain_tip(self._tip) + plain_tip(note) * bool(note))
 
 
@@ -72,11 +73,9 @@ class Readouts(QWidget):
             samples = mic.delay_ms * snapshot.samplerate / 1000
             self.delay.read(f"{mic.delay_ms:.2f}", f"{samples:,.0f} samples")
 
-        note = (
-            "Frozen: not learning"
-            if snapshot.settings.frozen
-            else f"Residual {mic.residual_db:.0f} dBFS"
-        )
+        note = f"Residual {mic.residual_db:.0f} dBFS" if mic.residual_db > SILENCE_DB else "Silence"
+        if snapshot.settings.frozen:
+            note = "Frozen: not learning"
         for rival in (trace for trace in scene.traces if trace.role == "rival"):
             erle_db = rival.snapshot.mics[chosen.mic - 1].erle_db
             note = f"{rival.name}: " + (UNKNOWN if erle_db is None else f"{erle_db:.1f} dB")

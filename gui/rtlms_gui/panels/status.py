@@ -1,12 +1,13 @@
 """The status bar: what runs, for how long, and whether the machine keeps up."""
 
+from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QLabel, QStatusBar
 
 from rtlms_gui import theme
 from rtlms_gui.engine import Engine
 from rtlms_gui.history import Moment
 from rtlms_gui.views.axes import clock
-from rtlms_gui.widgets import label, yielding
+from rtlms_gui.widgets import ShortLabel, label
 
 #: The load is shown as a warning from here on.
 HIGH_LOAD = 0.8
@@ -16,19 +17,22 @@ class StatusBar(QStatusBar):
     def __init__(self) -> None:
         super().__init__()
         self.setSizeGripEnabled(False)
-        self.state, self.time, self.note = label(), label(), label()
+        self.state, self.time, self.note = label(), label(), ShortLabel()
         self.stream, self.load, self.lost = label(), label(), label()
+        #: What the plots show. After a source fails to open, that is still the one before it.
+        self.source = ShortLabel()
+        self.source.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.load.setToolTip("The share of one core that the filter needs at real time")
         self.lost.setToolTip("Frames of audio that never reached the filter")
         self.time.setFont(theme.figures(12))
-        yielding(self.note)
-        for part, stretch in ((self.state, 0), (self.time, 0), (self.note, 1)):
+        for part, stretch in ((self.state, 0), (self.time, 0), (self.note, 3), (self.source, 1)):
             self.addPermanentWidget(part, stretch)
         for part in (self.stream, self.load, self.lost):
             self.addPermanentWidget(part)
 
     def show_engine(self, engine: Engine, moment: Moment | None) -> None:
         status = engine.worker.status if engine.worker else None
+        findings = moment.snapshot.findings if moment else ()
         state, colour = "Stopped", theme.MUTED
         if engine.opening:
             state = "Opening…"
@@ -39,6 +43,8 @@ class StatusBar(QStatusBar):
             colour = theme.GOOD if status.state == "running" else theme.WARNING
             if status.recording and status.state == "running":
                 state, colour = "Recording", theme.ALARM
+            if any(each.code == "device_lost" and each.active for each in findings):
+                state, colour = "Waiting for the device", theme.ALARM
         elif moment and not status:
             state = "Stored run"
         _show(self.state, f"● {state}", colour)

@@ -39,7 +39,7 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
     def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
         if low == high or size <= 0:
             return []
-        pixels = 60 if self.orientation == "bottom" else 20
+        pixels = 60 if self.orientation == "bottom" else 16
         return [(self.round_step(abs(high - low) * pixels / size), 0)]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:

@@ -49,7 +49,10 @@ class TimelineView(View):
         if (history := scene.history) is None:
             return None
         shown = tuple((trace.mic, trace.role) for trace in scene.traces)
-        clocks = self.now_s(history), len(history.episodes), scene.inspected_s, scene.span_s
+        # Moving on by less than a pixel would cost a redraw and show nothing.
+        left, right = self.plots[0].x_span
+        pixel = self.now_s(history) * self.plots[0].pixels // (right - left)
+        clocks = pixel, len(history.episodes), scene.inspected_s, scene.span_s
         return history, shown, clocks, scene.rival_name
 
     def draw(self, scene: Scene) -> Legend:
@@ -188,10 +191,7 @@ class WaveformView(TimelineView):
 
     def now_s(self, history: History) -> float:
         dropped, samples = history.samples.state
-        now_s = (dropped + len(samples[0])) / history.samplerate
-        # Moving on by less than a pixel would cost a redraw and show nothing.
-        step_s = (self.scene.span_s or 30) / 300
-        return now_s // step_s * step_s + step_s if now_s > 0 and step_s > 0.03 else now_s
+        return (dropped + len(samples[0])) / history.samplerate
 
     def draw_run(self, scene: Scene, history: History, chosen: Trace) -> Legend:
         first, step, signals = self._signals(history, chosen.mic)

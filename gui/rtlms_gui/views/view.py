@@ -20,6 +20,9 @@ from rtlms_gui.widgets import column, label, row, yielding
 
 Legend = list[tuple[str, str]]
 ZOOM_HELP = "Scroll to zoom, drag to pan, double-click to fit."
+#: More microphones would crowd the rest out of the legend. The meters have their colours.
+MAX_OTHERS_NAMED = 3
+NOT_STARTED = "Choose a source and press Start."
 
 
 class View(QFrame):
@@ -76,7 +79,7 @@ class View(QFrame):
         raise NotImplementedError
 
     def show_scene(self, scene: Scene) -> None:
-        key = (self.depends_on(scene),)
+        key = scene.history is None, self.depends_on(scene)
         self.scene = scene
         if key == self._drawn:
             return
@@ -87,6 +90,9 @@ class View(QFrame):
         legend = self.draw(scene)
         for plot in self.plots:
             plot.end()
+        others = {trace.name for trace in scene.traces if trace.role == "other"}
+        if len(others) > MAX_OTHERS_NAMED:
+            legend = [entry for entry in legend if entry[0] not in others]
         self.legend.setText("&nbsp;&nbsp;&nbsp;".join(_key(*entry) for entry in legend))
         self.hint.setText(self._hint)
         self.hint.setGeometry(self.plots[0].widget.rect().adjusted(100, 0, -60, 0))
@@ -95,7 +101,7 @@ class View(QFrame):
 
     def say(self, hint: str) -> None:
         """Explain, from `draw`, why the plot is empty."""
-        self._hint = in_window_terms(hint)
+        self._hint = in_window_terms(hint) if self.scene.history else NOT_STARTED
 
     def invalidate(self) -> None:
         self._drawn = None
@@ -146,8 +152,10 @@ def reduced(
     if part.start == part.stop:
         return np.empty(0), np.empty(0), np.empty(0)
     bins = columns(plot, (part.stop - part.start) * step / pixels)
-    index, low, high = envelope(values[part], bins)
-    return first + (part.start + index) * step, low, high
+    _, low, high = envelope(values[part], bins)
+    # Evenly spaced, since the runs' own centres would leave some pixels blank.
+    index = part.start - 0.5 + (np.arange(len(low)) + 0.5) * (part.stop - part.start) / len(low)
+    return first + index * step, low, high
 
 
 def zigzag(x: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,228 @@
+"""The window's frame rate, input delay and memory, live and on recordings.
+
+    xvfb-run -s "-screen 0 1280x720x24" python -m benchmarks.window [live] [sizes] [files]
+
+Run it on an idle Linux machine. The virtual room does not wait for a late callback here, and it
+and Xvfb take their share of the same cores. Each case has a process of its own.
+"""
+
+import argparse
+import itertools
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from PyQt5.QtCore import QEvent, QEventLoop, QObject, QPoint, QSettings, Qt, QTimer
+from PyQt5.QtGui import QMouseEvent
+from PyQt5.QtTest import QTest
+from PyQt5.QtWidgets import QApplication
+
+from rtlms.audio.setup import DeviceSetup
+from rtlms.audio.synthetic import convolve, room_response
+from rtlms.identifier import warm_up
+from rtlms.runs.replay import open_recording, replay
+from rtlms.settings import Settings
+from rtlms_gui import launch
+from rtlms_gui.memory import Memory
+from rtlms_gui.window import Window
+from tests.virtual_room import VirtualRoom
+
+#: Sample rate, microphones, and the tail in ms.
+LIVE = (48_000, 2, 500)
+SIZES = [(8000, 1, 5), (48_000, 1, 2000), (48_000, 8, 256), (16_000, 16, 256), (96_000, 1, 1000)]
+#: Sample rate, microphones, and the length in seconds.
+FILES = [(16_000, 1, 1), (48_000, 16, 20), (16_000, 1, 3600)]
+#: The keys of the upper and the lower view. Together they show all seven.
+VIEWS = ["15", "26", "37", "45"]
+#: No multiple of the frame's length, so that input meets every part of a frame.
+INPUT_EVERY_S = 0.047
+
+
+def wait(condition):
+    loop, timer = QEventLoop(), QTimer()
+    timer.timeout.connect(lambda: condition() and loop.quit())
+    timer.start(10)
+    loop.exec()
+
+
+def memory_mb():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+
+
+def open_window(folder):
+    window = Window(Memory(QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat)))
+    window.control.failed.connect(lambda message: (print(message, file=sys.stderr), os._exit(1)))
+    window.show()
+    window.activateWindow()
+    wait(window.isActiveWindow)
+    warm_up()
+    launch.settle()
+    return window
+
+
+class Watch(QObject):
+    """Moves the pointer, turns to each view in turn, and notes when the window paints.
+
+    An input's delay runs from when it is due until the window has handled it and painted.
+    """
+
+    def __init__(self, window, view_s):
+        super().__init__()
+        self._window, self._view_s = window, view_s
+        self._views, self._keys = itertools.cycle(VIEWS), ""
+        self.started = self._due = self._next_view = time.perf_counter()
+        self.frames, self.delays, self.memory = [], [], []
+        self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._input)
+        self._timer.start(0)
+        for view in window.display.upper.views:
+            view.plots[0].widget.viewport().installEventFilter(self)
+        self._scene = None
+
+    def eventFilter(self, watched, event):
+        """A frame is a paint of the upper plot after the window has taken a newer snapshot."""
+        if event.type() == QEvent.Type.Paint and (chosen := self._window.display.scene.chosen):
+            if chosen.snapshot is not self._scene:
+                self.frames.append((time.perf_counter(), self._window.display.upper.view.title))
+            self._scene = chosen.snapshot
+        return False
+
+    def _input(self):
+        if self._due >= self._next_view:
+            self._keys, self._next_view = next(self._views), self._next_view + self._view_s
+        if self._keys:
+            QTest.keyClick(self._window, self._keys[0])
+            self._keys = self._keys[1:]
+        else:
+            # Over the lower plot, so that the pointer's own line counts as no frame.
+            area = self._window.display.lower.view.plots[0].widget.viewport()
+            place, none = QPoint(100 + len(self.delays) % 400, 30), Qt.MouseButton.NoButton
+            plain = Qt.KeyboardModifier.NoModifier
+            move = QMouseEvent(QEvent.MouseMove, place, area.mapToGlobal(place), none, none, plain)
+            QApplication.sendEvent(area, move)
+        for kind in (QEvent.Type.MetaCall, QEvent.Type.UpdateRequest):
+            QApplication.sendPostedEvents(None, kind)
+        now = time.perf_counter()
+        self.delays.append(now - self._due)
+        self.memory.append(memory_mb())
+        self._due += INPUT_EVERY_S
+        self._timer.start(max(int(1000 * (self._due - now)) + 1, 0))
+
+    def stop(self):
+        self._timer.stop()
+        self.seconds = time.perf_counter() - self.started
+
+    def frame_rates(self):
+        """Frames a second in each upper view."""
+        steps = {}
+        for (start, before), (end, title) in itertools.pairwise(self.frames):
+            if title == before:
+                steps.setdefault(title, []).append(end - start)
+        return ", ".join(f"{1 / np.mean(each):.1f}" for each in steps.values())
+
+    def input_delay(self):
+        return f"{1000 * np.median(self.delays):.0f}, {1000 * max(self.delays):.0f}"
+
+    def memory_by_quarter(self):
+        return ", ".join(f"{np.median(part):.0f}" for part in np.array_split(self.memory, 4))
+
+
+def live(folder, samplerate, mics, tail_ms, seconds):
+    path = room_response(samplerate, min(0.2, tail_ms / 1000), mics=mics)
+    with VirtualRoom(path, samplerate, noise_db=-80, patient=False):
+        window = open_window(folder)
+        window.control.configure(Settings(tail_ms=tail_ms))
+        window.control.sources.device.show_setup(DeviceSetup(mic_channels=(*range(1, mics + 1),)))
+        window.control.use_device()
+        QTest.keyClick(window, " ")
+        wait(lambda: window.engine.moment)
+        busy_s, watch = time.process_time(), Watch(window, min(seconds / len(VIEWS), 3.75))
+        wait(lambda: time.perf_counter() - watch.started > seconds)
+        watch.stop()
+        busy_s, worker = time.process_time() - busy_s, window.engine.worker
+        window.close()
+    snapshot = worker.snapshot
+    erle_db = snapshot.mics[0].erle_db
+    return [
+        f"{samplerate / 1000:g} kHz, {mics} x {tail_ms} ms, {seconds:g} s",
+        watch.frame_rates(),
+        watch.input_delay(),
+        f"{snapshot.dropped_frames}, {worker.source.xruns}",
+        watch.memory_by_quarter(),
+        f"{busy_s / seconds:.2f}",
+        "none" if erle_db is None else f"{erle_db:.0f}",
+    ]
+
+
+def recording(folder, samplerate, mics, seconds):
+    file, rng = Path(folder, "take.wav"), np.random.default_rng(0)
+    noise = rng.normal(0, 0.1, min(seconds, 20) * samplerate).astype(np.float32)
+    heard = convolve(np.tile(noise, 2), room_response(samplerate, mics=mics))[len(noise) :]
+    with soundfile.SoundFile(file, "w", samplerate, 1 + mics, "PCM_16") as take:
+        for _ in range(seconds * samplerate // len(noise)):
+            take.write(np.c_[noise, heard + rng.normal(0, 1e-3, heard.shape)])
+    del noise, heard
+    window = open_window(folder)
+    engine, watch = window.engine, Watch(window, 1)
+    window.control.open([file])
+    wait(lambda: engine.worker and engine.worker.finished)
+    watch.stop()
+
+    started = time.perf_counter()
+    replay(open_recording([file])[0], Path(folder, "run"), Settings())
+    replay_s, started = time.perf_counter() - started, time.perf_counter()
+    window.control.open([Path(folder, "run")])
+    wait(lambda: not engine.opening and window.display.scene.history is engine.history)
+    stored_s = time.perf_counter() - started
+    window.close()
+    return [
+        f"{samplerate / 1000:g} kHz, {mics} x {seconds} s",
+        f"{watch.seconds:.2f}",
+        f"{replay_s:.2f}",
+        watch.input_delay(),
+        f"{max(watch.memory):.0f}",
+        f"{stored_s:.2f}",
+    ]
+
+
+def in_application(measure, *case):
+    _application = launch.application("run this under xvfb-run.")
+    with tempfile.TemporaryDirectory() as folder:
+        return measure(folder, *case)
+
+
+def table(headings, measure, cases):
+    print("\n|", " | ".join(headings), "|\n" + "|---" * len(headings) + "|", flush=True)
+    for case in cases:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            cells = pool.submit(in_application, measure, *case).result()
+        print("|", " | ".join(cells), "|", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", help="live, sizes or files; all by default")
+    parser.add_argument("--seconds", type=float, default=60, help="of the live case")
+    parser.add_argument("--case", type=int, nargs=3, action="append", help="in place of the usual")
+    arguments = parser.parse_args()
+    parts = arguments.parts or ["live", "sizes", "files"]
+    cases = [(*LIVE, arguments.seconds)] * ("live" in parts)
+    cases += [(*case, 12) for case in arguments.case or SIZES] * ("sizes" in parts)
+    delay = "input delay, ms: median, worst"
+    if cases:
+        headings = ["live", "frames a second: impulse, frequency, decay, waterfall", delay]
+        headings += ["lost frames, xruns", "memory by quarter, MB", "cores", "ERLE, dB"]
+        table(headings, live, cases)
+    if "files" in parts:
+        headings = ["file", "in the window, s", "replay alone, s", delay, "most memory, MB"]
+        table([*headings, "opening its run folder, s"], recording, arguments.case or FILES)
+
+
+if __name__ == "__main__":
+    main()

@@ -58,13 +58,11 @@ def _figure(panels: Sequence[Panel]) -> Figure:
     figure = Figure(figsize=(3 + 4 * across, 0.6 + 3.6 * down), layout="constrained")
     labels = dict.fromkeys(line.label for p in panels for line in p.lines if not line.theory)
     colours = dict(zip(labels, itertools.cycle(COLOURS), strict=False))
-    legend = {}
+    legend: dict[str, Line2D] = {}
     for number, panel in enumerate(panels, 1):
         legend |= _draw(figure.add_subplot(down, across, number), panel, colours)
-    across_legend = max(1, min(len(legend), 40 * across // max(map(len, legend), default=1)))
-    figure.legend(
-        legend.values(), legend, loc="outside lower center", ncols=across_legend, frameon=False
-    )
+    columns = max(1, min(len(legend), 40 * across // max(map(len, legend), default=1)))
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=columns, frameon=False)
     return figure
 
 

@@ -103,7 +103,8 @@ def _msd_and_support(x: str, msd: list[Line], support: list[Line]) -> list[Panel
 
 
 def _add_thresholds(outcome: Outcome, results: Results) -> None:
-    msd, support, rows = [], [], {}
+    msd, support = [], []
+    rows: dict[str, list[float]] = {}
     for name, label in ("mu", "mu, with lam 0"), ("lam", "lam, with mu 0"):
         levels, counts = np.transpose([settled(each) for each in results[name].values()])
         msd.append(Line(label, THRESHOLDS, levels))

@@ -10,8 +10,8 @@ from rtlms.arrays import Floats
 from rtlms.errors import UsageError
 from rtlms.filters import recursion
 from rtlms.filters.base import AdaptiveFilter, check_count
-from rtlms.filters.layout import Layout
-from rtlms.filters.simd import LANES, aligned_zeros
+from rtlms.filters.layout import WIDTH, Layout
+from rtlms.filters.simd import aligned_zeros
 from rtlms.filters.steps import STATE
 
 
@@ -38,7 +38,7 @@ class Parameter:
             in_range = values >= 0 if self.may_be_zero else values > 0
             if not (in_range & (values < math.inf)).all():
                 least = "0 or more" if self.may_be_zero else "above 0"
-                raise UsageError(f"{self.name} is {value}.\nGive a finite number, {least}.")
+                raise UsageError(f"{self.name} is {value!s}.\nGive a finite number, {least}.")
             if values.shape not in ((), (1,), instance.states.shape):
                 raise UsageError(
                     f"{self.name} has {values.size} values.\n"
@@ -80,12 +80,12 @@ class LaneFilter(AdaptiveFilter):
         layout, earlier = self._layout, self.states
         self.states = np.zeros(self.mics, STATE)
         self.states[self._keywords] = earlier[self._keywords]
-        self._lanes = aligned_zeros((self.mics, self.references, layout.rows, LANES), self.dtype)
+        self._lanes = aligned_zeros((self.mics, self.references, layout.rows, WIDTH), self.dtype)
         self._lines = layout.delay_lines(self.mics, self.references, self.dtype)
         self._head = 0
         cells = layout.owners.size
         self._factors = aligned_zeros(self.references * cells, self.dtype)
-        self._shares = aligned_zeros(3 * cells * layout.pooled, self.dtype)
+        self._shares = aligned_zeros((4, cells), self.dtype)
 
     def adapt(self, reference: Floats, mic: Floats) -> Floats:
         return self._run(reference, mic, self._sweep, self._rule)
@@ -130,7 +130,7 @@ class LaneFilter(AdaptiveFilter):
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         """Put a copy's vectors back on cache lines."""
         for name, value in attributes.items():
-            if name in ("_lanes", "_lines", "_factors"):
+            if name in ("_lanes", "_lines", "_factors", "_shares", "_kept"):
                 value, unaligned = aligned_zeros(value.shape, value.dtype), value
                 value[...] = unaligned
             vars(self)[name] = value

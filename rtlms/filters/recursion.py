@@ -11,22 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
+from rtlms.filters.bands import attract, pool_groups, sweep_groups
 from rtlms.filters.jit import kernel
-from rtlms.filters.layout import make_room, push
-from rtlms.filters.simd import (
-    LANES,
-    flush_denormals,
-    load,
-    restore_denormals,
-    splat,
-    store,
-    total,
-    zeros,
-)
+from rtlms.filters.layout import WIDTH, make_room, push
+from rtlms.filters.simd import flush_denormals, restore_denormals, store, total
+from rtlms.filters.simd import load_register as load
+from rtlms.filters.simd import zero_register as zeros
 from rtlms.filters.steps import choose_parameters, track_energy
 from rtlms.filters.sweeps import (
-    pool_groups,
-    sweep_groups,
     sweep_plain,
     sweep_rows,
     sweep_taps,
@@ -56,15 +48,16 @@ def run_separately(
     shares: Floats,
 ) -> int:
     """Turn each microphone in `error` into its error, in turn. Returns the delay lines' head."""
-    mode, real = flush_denormals(), w.dtype.type
+    real: Any = w.dtype.type
+    mode = flush_denormals()
     frames, references, rows = reference.shape[0], w.shape[1], w.shape[2]
     end = taps // rows, taps % rows
     last_lane, last_row = (taps - 1) // rows, (taps - 1) % rows
-    head = first_head
+    head, pooled = first_head, sweep == POOLED
     for mic in range(w.shape[0]):
         state, head = states[mic], first_head
-        eps, threshold = real(state.eps), splat(real(state.lam))
-        step = rho = zeros(w)
+        eps, threshold = real(state.eps), real(state.lam)
+        step = rho = real(0)
         for frame in range(frames + 1):
             head = make_room(lines, mic, head, rows)
             output = along = strength = zeros(w)
@@ -76,7 +69,7 @@ def run_separately(
                 leaving += oldest * oldest
                 path = mic * references + channel
                 push(lines, path * lines.shape[2] + head, rows, end, sample)
-                at, new = path * rows * LANES, (path * lines.shape[2] + head - 1) * LANES
+                at, new = path * rows * WIDTH, (path * lines.shape[2] + head - 1) * WIDTH
                 if sweep == PLAIN:
                     output += sweep_plain(w, at, lines, new, rows, step)
                 elif sweep == THRESHOLD:
@@ -85,11 +78,10 @@ def run_separately(
                     output += sweep_taps(w, at, lines, new, rows, step, rho, eps)
                 else:
                     cell = channel * owners.size
-                    dot, a_u, a_a = sweep_groups(
-                        w, at, lines, new, step, rho, eps, edges, factors, cell, shares
-                    )
-                    if sweep == POOLED:
-                        a_u, a_a = pool_groups(shares, owners, eps, factors, cell)
+                    sweep_groups(w, at, lines, new, step, rho, edges, factors, cell, shares)
+                    if pooled:
+                        pool_groups(shares, owners)
+                    dot, a_u, a_a = attract(factors, cell, shares, pooled, eps, rule == VARIABLE)
                     output, along, strength = output + dot, along + a_u, strength + a_a
             if frame == frames:
                 break
@@ -104,7 +96,7 @@ def run_separately(
             mu = state.delta if rule == DELTA else state.mu
             if rule == NORMALISED:
                 mu /= state.energy + state.delta
-            step, rho = splat(real(mu) * e), splat(real(state.rho))
+            step, rho = real(mu) * e, real(state.rho)
     restore_denormals(mode)
     return head
 
@@ -123,32 +115,32 @@ def run_jointly(
     kept: Floats,
 ) -> int:
     """GS-LMS, which ties the microphones together. Returns the delay line's head."""
-    mode, real = flush_denormals(), z.dtype.type
+    real: Any = z.dtype.type
+    mode = flush_denormals()
     frames, rows = reference.shape[0], z.shape[2]
     end = taps // rows, taps % rows
     for mic in range(z.shape[0]):
-        store(mics, mic * 3 * LANES, zeros(z))
-        store(mics, (mic * 3 + 1) * LANES, splat(real(states[mic].lam)))
+        mics[mic, 1, 0], mics[mic, 1, 1] = 0, states[mic].lam
     for frame in range(frames + 1):
         head = make_room(lines, 0, head, rows)
         for mic in range(z.shape[0]):
-            store(mics, (mic * 3 + 2) * LANES, zeros(z))
+            store(mics, 2 * mic * WIDTH, zeros(z))
         for channel in range(z.shape[1]):
             sample = reference[min(frame, frames - 1), channel]
             push(lines, channel * lines.shape[2] + head, rows, end, sample)
             if z.shape[0] > 1:
                 sweep_rows(z, lines, channel, head - 1, mics, kept, real(states[0].mu))
             else:  # a row of one tap: the two thresholds add up
-                at, new = channel * rows * LANES, (channel * lines.shape[2] + head - 1) * LANES
-                both = splat(real(states[0].lam + states[0].mu))
-                dot = sweep_threshold(z, at, lines, new, rows, load(mics, 0), both)
-                store(mics, 2 * LANES, load(mics, 2 * LANES) + dot)
+                at, new = channel * rows * WIDTH, (channel * lines.shape[2] + head - 1) * WIDTH
+                both = real(states[0].lam + states[0].mu)
+                dot = sweep_threshold(z, at, lines, new, rows, mics[0, 1, 0], both)
+                store(mics, 0, load(mics, 0) + dot)
         if frame == frames:
             break
         head -= 1
         for mic in range(z.shape[0]):
-            e = error[frame, mic] = error[frame, mic] - total(load(mics, (mic * 3 + 2) * LANES))
+            e = error[frame, mic] = error[frame, mic] - total(load(mics, 2 * mic * WIDTH))
             if not frozen:
-                store(mics, mic * 3 * LANES, splat(real(states[mic].delta) * e))
+                mics[mic, 1, 0] = real(states[mic].delta) * e
     restore_denormals(mode)
     return head

@@ -1,4 +1,7 @@
-"""Vectors of 16 floats for use inside kernels. LLVM maps them to the registers that are there.
+"""Vectors of floats for use inside kernels. LLVM maps them to the registers that are there.
+
+`load`, `zeros` and `splat` make vectors of `LANES`; `load_register` and `zero_register` make them
+of `REGISTER_LANES`. Everything else takes either width, though not both at once.
 
 A vector has the precision of the array or scalar that it came from. `+ - * /` work on two vectors
 or on a vector and a number, and `a * b + c` becomes one fused instruction. An index counts the
@@ -13,13 +16,17 @@ from typing import Any, Protocol
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 from rtlms.arrays import Floats
 
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
 LANES = 16
+#: The widest vector of which 16 fit into the registers: AVX-512's, AVX's, or two of Arm's 32.
+REGISTER_LANES = 16 if "+avx512f" in _FEATURES else 8
 _CACHE_LINE_BYTES = 64
 _INT = ir.IntType(32)
 
@@ -46,25 +53,26 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Floats:
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"vector({dtype}, {lanes})")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: _VectorType) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, LANES))
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
 
 
 def _lanes(indices: Any) -> Any:
-    return ir.Constant(ir.VectorType(_INT, LANES), list(indices))
+    indices = list(indices)
+    return ir.Constant(ir.VectorType(_INT, len(indices)), indices)
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT(0))
-    return builder.shuffle_vector(first, first, _lanes([0] * LANES))
+def _spread(builder: Any, value: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _INT(0))
+    return builder.shuffle_vector(first, first, _lanes([0] * lanes))
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
@@ -76,14 +84,15 @@ def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any
 def _math(name: str, **flags: Any) -> Callable[..., Any]:
     def emit(builder: Any, *args: Any) -> Any:
         kind = args[0].type
-        return _call(builder, f"{name}.v{LANES}{kind.element.intrinsic_name}", kind, *args, **flags)
+        suffix = f"v{kind.count}{kind.element.intrinsic_name}"
+        return _call(builder, f"{name}.{suffix}", kind, *args, **flags)
 
     return emit
 
 
 def _inverse_sqrt(builder: Any, vector: Any) -> Any:
     root = _math("sqrt", fastmath=["fast"])(builder, vector)
-    return builder.fdiv(vector.type([1.0] * LANES), root, flags=["fast"])
+    return builder.fdiv(vector.type([1.0] * vector.type.count), root, flags=["fast"])
 
 
 def _unless_zero(builder: Any, test: Any, value: Any) -> Any:
@@ -91,21 +100,26 @@ def _unless_zero(builder: Any, test: Any, value: Any) -> Any:
     return builder.select(builder.fcmp_unordered("!=", test, zero), value, zero)
 
 
+def _shift_in(builder: Any, vector: Any, first: Any) -> Any:
+    lanes = vector.type.count
+    return builder.shuffle_vector(vector, first, _lanes([lanes, *range(lanes - 1)]))
+
+
 def _common(*operands: Any) -> Any:
     """The type of the vectors among the operands, if there are any and they agree."""
     kinds = {each for each in operands if not isinstance(each, types.Number)}
-    return kinds.pop() if len(kinds) == 1 and isinstance(*kinds, _VectorType) else None
+    return kinds.pop() if len(kinds) == 1 and isinstance(next(iter(kinds)), _VectorType) else None
 
 
 def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
     """Make `emit(builder, *vectors)` take numbers too."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        dtype = signature.return_type.dtype
+        dtype, lanes = signature.return_type.dtype, signature.return_type.lanes
         vectors = [
             arg
             if isinstance(kind, _VectorType)
-            else _spread(builder, context.cast(builder, arg, kind, dtype))
+            else _spread(builder, context.cast(builder, arg, kind, dtype), lanes)
             for arg, kind in zip(args, signature.args, strict=True)
         ]
         return emit(builder, *vectors)
@@ -140,25 +154,26 @@ def _choose(comparison: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, vector: Any, array: Any, index: Any) -> Any:
     element = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
-    vector = context.get_value_type(_VectorType(kind.dtype))
     return builder.bitcast(element, vector.as_pointer())
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, *args)
-        return builder.load(address, align=4, typ=context.get_value_type(signature.return_type))
+def _load(array: Any, lanes: int) -> Any:
+    kind = _VectorType(array.dtype, lanes)
 
-    return (_VectorType(array.dtype)(array, types.intp), emit) if array.layout == "C" else None
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(kind)
+        return builder.load(_address(context, builder, array, vector, *args), align=4, typ=vector)
+
+    return (kind(array, types.intp), emit) if array.layout == "C" else None
 
 
 def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
+        builder.store(args[2], _address(context, builder, array, args[2].type, *args[:2]), align=4)
 
-    signature = types.void(array, types.intp, _VectorType(array.dtype))
+    signature = types.void(array, types.intp, _VectorType(array.dtype, value.lanes))
     return (signature, emit) if array.layout == "C" else None
 
 
@@ -166,16 +181,16 @@ def _splat(_: Any, value: Any) -> Any:
     return _VectorType(value)(value), _lowering(lambda builder, vector: vector)
 
 
-def _zeros(_: Any, array: Any) -> Any:
-    kind = _VectorType(array.dtype)
+def _zeros(array: Any, lanes: int) -> Any:
+    kind = _VectorType(array.dtype, lanes)
     return kind(array), lambda context, *_: context.get_value_type(kind)(None)
 
 
 def _total(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, half = args[0], LANES // 2
+        value, lanes, half = args[0], range(vector.lanes), vector.lanes // 2
         while half:  # a fixed order, so that every call site rounds alike
-            upper = builder.shuffle_vector(value, value, _lanes(i ^ half for i in range(LANES)))
+            upper = builder.shuffle_vector(value, value, _lanes(i ^ half for i in lanes))
             value, half = builder.fadd(value, upper), half // 2
         return builder.extract_element(value, _INT(0))
 
@@ -191,7 +206,8 @@ def _where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 def _clear_lane(_: Any, vector: Any, lane: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        chosen = builder.icmp_signed("==", _lanes(range(LANES)), _spread(builder, args[1]))
+        wanted = _spread(builder, args[1], vector.lanes)
+        chosen = builder.icmp_signed("==", _lanes(range(vector.lanes)), wanted)
         return builder.select(chosen, args[0].type(None), args[0])
 
     return vector(vector, types.int32), emit
@@ -229,12 +245,18 @@ def _restore_denormals(_: Any, mode: Any) -> Any:
 
 _Operand = Vector | float
 
-load: Callable[[Floats, int], Vector] = intrinsic(_load)
+load: Callable[[Floats, int], Vector] = intrinsic(lambda _, array, at: _load(array, LANES))
+load_register: Callable[[Floats, int], Vector] = intrinsic(
+    lambda _, array, at: _load(array, REGISTER_LANES)
+)
 store: Callable[[Floats, int, Vector], None] = intrinsic(_store)
 #: A float32 or float64 in every lane.
 splat: Callable[[Any], Vector] = intrinsic(_splat)
 #: Zero in every lane, in the precision of an array.
-zeros: Callable[[Floats], Vector] = intrinsic(_zeros)
+zeros: Callable[[Floats], Vector] = intrinsic(lambda _, array: _zeros(array, LANES))
+zero_register: Callable[[Floats], Vector] = intrinsic(
+    lambda _, array: _zeros(array, REGISTER_LANES)
+)
 #: The sum of the lanes.
 total: Callable[[Vector], float] = intrinsic(_total)
 sqrt: Callable[[Vector], Vector] = _unary(_math("sqrt"))
@@ -250,9 +272,7 @@ where_less: Callable[[_Operand, _Operand, _Operand, _Operand], Vector] = intrins
 #: The second operand where the first is not zero, and zero elsewhere.
 unless_zero: Callable[[Vector, Vector], Vector] = _binary(_unless_zero)
 #: Move every lane up by one and put a number into lane 0.
-shift_in: Callable[[Vector, float], Vector] = _binary(
-    lambda builder, a, b: builder.shuffle_vector(a, b, _lanes([LANES, *range(LANES - 1)]))
-)
+shift_in: Callable[[Vector, float], Vector] = _binary(_shift_in)
 #: Zero one lane. A lane past the last changes nothing.
 clear_lane: Callable[[Vector, int], Vector] = intrinsic(_clear_lane)
 #: Treat denormals, which are slow, as zero on this thread. Returns the mode to restore.

@@ -17,6 +17,15 @@ shapes = {
 }
 
 
+def check_against_the_plain_loop(name, taps, group_size, references, mics, seed=0):
+    reference, mic, _ = signals(taps + 60, taps, references, mics, seed)
+    loop, keywords = case(name, taps, group_size, references)
+    error, weights = loop(reference, mic, **keywords)
+    adaptive = make(name, taps, group_size, references, dtype=np.float64)
+    np.testing.assert_allclose(adaptive.process(reference, mic), error, atol=1e-8)
+    np.testing.assert_allclose(adaptive.weights, weights, atol=1e-8)
+
+
 @pytest.mark.parametrize("name", NAMES)
 @seeded
 @given(**shapes, seed=st.integers(0, 99))
@@ -24,12 +33,7 @@ shapes = {
 @example(taps=301, group_size=130, references=2, mics=2, seed=0)  # groups that cross lanes
 @example(taps=70, group_size=1, references=1, mics=16, seed=0)
 def test_it_matches_a_plain_loop(name, taps, group_size, references, mics, seed):
-    reference, mic, _ = signals(taps + 60, taps, references, mics, seed)
-    loop, keywords = case(name, taps, group_size, references)
-    error, weights = loop(reference, mic, **keywords)
-    adaptive = make(name, taps, group_size, references, dtype=np.float64)
-    np.testing.assert_allclose(adaptive.process(reference, mic), error, atol=1e-8)
-    np.testing.assert_allclose(adaptive.weights, weights, atol=1e-8)
+    check_against_the_plain_loop(name, taps, group_size, references, mics, seed)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,8 +1,9 @@
-"""The kernels' disk cache, in real processes."""
+"""The kernels' disk cache and their vector width, in real processes."""
 
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 CALLER = """
 from rtlms.filters.jit import kernel, on_compile
@@ -36,3 +37,17 @@ def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(tmp_path
     home = {name: str(tmp_path / "home") for name in ("HOME", "XDG_CACHE_HOME")}
     assert [run(tmp_path, 1, **home) for _ in range(2)] == ["compiling 2", "2"]
     assert run(tmp_path, 1, **dict.fromkeys(home, str(tmp_path / "__pycache__"))) == "compiling 2"
+
+
+def test_the_vector_width_of_other_processors_gives_the_same_filters(tmp_path):
+    code = """
+from rtlms.filters import simd
+simd.REGISTER_LANES = 24 - simd.REGISTER_LANES
+from tests.filters import cases, test_equations
+for name in cases.NAMES:
+    for shape in (128, 8, 1, 1), (203, 5, 1, 2), (301, 130, 2, 2):
+        test_equations.check_against_the_plain_loop(name, *shape)
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    root = Path(__file__).parents[2]
+    assert subprocess.run([sys.executable, "-c", code], env=environment, cwd=root).returncode == 0

@@ -6,7 +6,7 @@ NO_ECHO = "No echo was found."
 TOO_NOISY = "Noise hides too much of the path. Measure for longer, louder or in a quieter room."
 TAIL_TOO_SHORT = "The sound has not died away by the end of the tail. Lengthen --tail-ms."
 TOO_NARROW = "The reference leaves too much of 350 to 2800 Hz unmeasured. Use a noise probe."
-TOO_DRY = "The path has no reverberation to measure at this level."
+TOO_DRY = "The direct sound dominates, and leaves too little reverberation to measure."
 NO_CLEAR_SIGN = "The direct sound swings about equally far both ways."
 
 

@@ -32,6 +32,7 @@ _PLACEHOLDER_SIZE = 1 << 31
 _LENGTH_SLACK_FRAMES = 4 * 1152
 #: A WAV file that states no samples but is longer than any metadata was never closed.
 _UNCLOSED_BYTES = 4096
+_MAX_WAV_BYTES = (1 << 32) + 8
 
 
 class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
@@ -68,8 +69,8 @@ class AudioReader:
         self._samples: _Samples | None = None
         self._file = _open(path, selection or Selection())
         self._incomplete = _promises_more(self._file.extra_info)
-        if not self._file.frames and self._file.format in ("WAV", "WAVEX"):
-            self._open_unclosed()
+        if self._file.format in ("WAV", "WAVEX"):
+            self._open_uncounted()
         self.samplerate: int = self._file.samplerate
         self.channels: int = self._file.channels
         #: As the file states it, or None.
@@ -82,14 +83,15 @@ class AudioReader:
             self.close()
             raise
 
-    def _open_unclosed(self) -> None:
-        """A recorder that is killed leaves its samples behind a header that counts none."""
-        header = self._file
+    def _open_uncounted(self) -> None:
+        """A killed recorder's header counts no samples, and none can count past 4 GiB."""
+        header, size = self._file, self.path.stat().st_size
+        if not size or (header.frames and size <= _MAX_WAV_BYTES):
+            return
         with self.path.open("rb") as stream, soundfile.SoundFile(stream):
             offset = stream.tell()
-        unclosed = self.path.stat().st_size - offset > _UNCLOSED_BYTES
-        if unclosed and header.subtype.startswith(_EXACT_SEEK):
-            self._samples, self._incomplete = _Samples(self.path, offset), True
+        if size - offset > _UNCLOSED_BYTES and header.subtype.startswith(_EXACT_SEEK):
+            self._samples, self._incomplete = _Samples(self.path, offset), not header.frames
             endian = "BIG" if header.endian == "BIG" else "LITTLE"
             layout = header.samplerate, header.channels, header.subtype, endian, "RAW"
             self._file = _Decoder(self._samples, "r", *layout)

@@ -69,8 +69,8 @@ class Job:
             summary = json.loads((self.folder / storage.SUMMARY).read_bytes())
         except (OSError, ValueError):
             return None
-        theirs = receipt["options"]
-        if changed := [key for key, value in self.recipe.options().items() if theirs[key] != value]:
+        ours, theirs = self.recipe.options(), receipt["options"]
+        if changed := [key for key, value in ours.items() if theirs.get(key, value) != value]:
             raise UsageError(
                 f"{self.recipe.output} holds runs made with another {', '.join(changed)}, which "
                 "are never overwritten.\n"

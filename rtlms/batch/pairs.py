@@ -24,8 +24,19 @@ class Pair:
 
 def find_pairs(corpus: Path) -> list[Pair]:
     """Every pair in `corpus` and below, and every file that lacks its partner."""
-    pairs = []
-    for folder, subfolders, names in os.walk(corpus, onerror=_refuse):
+    pairs, seen = [], set()
+
+    def unsearchable(error: OSError) -> None:
+        problem = f"cannot be searched: {error.strerror}."
+        if Path(error.filename) == corpus:
+            raise RtlmsError(f"{corpus} {problem}\nGive a folder of recordings.") from error
+        pairs.append(Pair(None, Path(error.filename).relative_to(corpus), f"It {problem}"))
+
+    for folder, subfolders, names in os.walk(corpus, onerror=unsearchable, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         takes: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
         # Hidden files include the `._NAME.wav` that macOS leaves on other systems' disks.
@@ -69,9 +80,3 @@ def _pair(references: list[Path], mic: Path) -> Pair:
         case several:
             names = " or ".join(file.name for file in several)
             return Pair(None, mic, f"Its reference could be {names}. Keep one of them.")
-
-
-def _refuse(error: OSError) -> None:
-    raise RtlmsError(
-        f"{error.filename} cannot be searched: {error.strerror}.\nGive a folder of recordings."
-    ) from error

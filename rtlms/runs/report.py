@@ -25,10 +25,11 @@ FAIR_ERLE_DB = 10.0
 def report_page(run: Run) -> bytes:
     snapshot = run.snapshot
     parts = [note(_about(run)), _verdict(snapshot), *_findings(snapshot), *_figures(snapshot)]
-    for reference in range(1, run.references + 1):
+    references = snapshot.path.shape[1]  # identical reference channels count as one
+    for reference in range(1, references + 1):
         paths = enumerate(snapshot.path[:, reference - 1], 1)
         if readings := {m: read_path(snapshot, m, reference) for m, taps in paths if taps.any()}:
-            title = "The path" + f" from reference {reference}" * (run.references > 1)
+            title = "The path" + f" from reference {reference}" * (references > 1)
             plots = path_plots(snapshot, reference, readings)
             parts += [tag("h2", title), picture(plots, "Impulse, decay and frequency responses")]
     metrics = run.metrics()

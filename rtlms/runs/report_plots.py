@@ -171,7 +171,7 @@ def _mark(
         ]
         if samples:
             at = np.unique(np.searchsorted(time[:-1], np.divide(samples, frames_per_unit)))
-            axes.vlines(time[at], 0, 1, "#1c232b", dashes, label, transform=across)
+            axes.vlines(time[at], 0, 1, "#1c232b", dashes, label=label, transform=across)
 
 
 def _write_across(axes: Axes, text: str) -> None:

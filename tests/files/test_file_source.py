@@ -236,6 +236,20 @@ def test_a_wav_file_whose_sizes_were_never_filled_in_is_read_whole(
     assert codes(source) == expected
 
 
+@pytest.mark.parametrize("stated", [1 << 20, 0xFFFFFFFF])
+def test_a_wav_file_past_4_gib_is_read_to_its_end(tmp_path, stated):
+    path, ending = write(tmp_path / "long.wav", np.zeros((1, 8))), tones(RATE, 500, 8)
+    offset, start = path.read_bytes().index(b"data") + 8, ((1 << 32) + (1 << 20)) // 32
+    with path.open("r+b") as file:  # sparse, so it takes no room
+        file.seek(offset - 4)
+        file.write(struct.pack("<I", stated))
+        file.seek(offset + 32 * start)
+        file.write(ending.tobytes())
+    source = FileSource([path], Selection(start_s=start / RATE))
+    np.testing.assert_array_equal(np.hstack(list(drain(source))), ending)
+    assert source.findings == ()
+
+
 @pytest.mark.parametrize("name", ["salle à manger (2).WAV", "-会議 室.flac", "caf\udce9.wav"])
 def test_a_description_reopens_the_same_samples_under_any_name(tmp_path, name):
     path = write(tmp_path / "plain.wav", tones(RATE, 9000, 3)).rename(tmp_path / name)

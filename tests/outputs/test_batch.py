@@ -1,0 +1,192 @@
+import csv
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import soundfile
+
+from rtlms.batch.pairs import find_pairs, reference_first
+from rtlms.errors import RtlmsError
+from tests.outputs.pages import Page
+from tests.runs.scripted import RATE, RTLMS, echo_pair, rtlms, wait_for
+
+OPTIONS = ["corpus", "-o", "out", "--tail-ms", "32"]
+
+
+def add_pair(stem, noise=0.0, gain=1.0, seconds=3, mics=1):
+    reference, echo = echo_pair(seconds, mics)
+    mic = gain * echo + np.random.default_rng(7).normal(0, noise, echo.shape)
+    Path("corpus", stem).parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(f"corpus/{stem}_far.wav", reference, RATE)
+    soundfile.write(f"corpus/{stem}_mic.wav", mic, RATE)
+
+
+def rows(folder="out"):
+    with Path(folder, "results.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def receipts():
+    return {file: file.stat().st_mtime_ns for file in Path("out").rglob("batch.json")}
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_files_are_paired_by_their_names():
+    names = [
+        *("a_lpb.wav", "a_mic.wav", "b_far.flac", "b_mic.wav", "deep/er/c-REF.WAV"),
+        *("deep/er/c-Mic.wav", "deep/ref.wav", "deep/mic.wav", "caf\u00e9_ref.wav"),
+        *("cafe\u0301_mic.wav", "._a_mic.wav", "a_mic.txt", "dynamic.wav", "alone_mic.wav"),
+        *("lone_ref.wav", "two_ref.wav", "two_far.wav", "two_mic.wav"),
+    ]
+    for file in (Path("corpus", name) for name in names):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    pairs = find_pairs(Path("corpus"))
+    assert {(str(pair.reference), str(pair.mic)) for pair in pairs if not pair.problem} == set(
+        zip(names[:10:2], names[1:10:2], strict=True)
+    )
+    unpaired = {str(pair.mic or pair.reference) for pair in pairs if pair.problem}
+    assert unpaired == {"alone_mic.wav", "lone_ref.wav", "two_mic.wav"}
+
+
+def test_a_linked_folder_is_searched_once():
+    add_pair("../elsewhere/a", seconds=0.1)
+    Path("corpus/set").symlink_to("../elsewhere")
+    Path("elsewhere/back").symlink_to("../corpus")
+    assert [pair.mic for pair in find_pairs(Path("corpus"))] == [Path("set/a_mic.wav")]
+
+
+@pytest.mark.parametrize(("folder", "cause"), [(".", "no pair"), ("gone", "cannot be searched")])
+def test_a_folder_without_pairs_names_its_cause(folder, cause):
+    with pytest.raises(RtlmsError, match=cause):
+        find_pairs(Path(folder))
+
+
+@pytest.mark.parametrize(
+    "names", [["z_far.wav", "a_mic.wav"], ["song.mp3", "mic.wav"], ["ref.wav", "a.wav"]]
+)
+def test_the_reference_comes_first(names):
+    files = [Path(name) for name in names]
+    assert reference_first(files[::-1]) == reference_first(files) == files
+
+
+def test_the_table_ranks_every_case_and_a_second_call_does_only_what_changed():
+    add_pair("clean", mics=2)
+    add_pair("sub folder/noisy é", noise=0.01)
+    add_pair("headset", noise=0.01, gain=0)
+    add_pair("broken")
+    Path("corpus/broken_mic.wav").write_text("not a sound")
+    Path("corpus/alone_mic.wav").touch()
+    assert rtlms("batch", *OPTIONS).returncode == 1
+    assert [(row["status"], row["mic_file"]) for row in rows()] == [
+        ("failed", "broken_mic.wav"),
+        ("unpaired", "alone_mic.wav"),
+        ("no_echo", "headset_mic.wav"),
+        ("ok", "sub folder/noisy é_mic.wav"),
+        ("ok", "clean_mic.wav"),
+        ("ok", "clean_mic.wav"),
+    ]
+    assert "not audio" in rows()[0]["message"]
+    assert [float(row["delay_ms"]) for row in rows()[3:]] == [50, 50, 50]
+    assert float(rows()[3]["erle_db"]) == pytest.approx(14.5, abs=2)
+    assert Path("out", rows()[3]["run"], "ir.wav").exists()
+    assert not list(Path("out").rglob("residual.wav"))
+
+    before = receipts()
+    refused = rtlms("batch", *OPTIONS, "--tail-ms", 64)
+    assert (refused.returncode, "tail_ms" in refused.stderr, receipts()) == (2, True, before)
+    add_pair("broken")
+    add_pair("headset")
+    again = rtlms("batch", *OPTIONS)
+    assert (again.returncode, "2 pairs already done, 2 to go" in again.stderr) == (0, True)
+    assert len(before.items() & receipts().items()) == 2
+    assert [row["status"] for row in rows()] == ["unpaired"] + ["ok"] * 5
+
+
+def test_names_stay_text_in_both_tables():
+    stems = ["=1+1", "-2", "@x", '<b>a,"b";c']
+    for stem in stems:
+        add_pair(stem, seconds=0.2)
+    assert rtlms("batch", *OPTIONS, "-j", 1).returncode == 0
+    expected = {"'=1+1_mic.wav", "'-2_mic.wav", "'@x_mic.wav", '<b>a,"b";c_mic.wav'}
+    assert {row["mic_file"] for row in rows()} == expected
+    page = Page(Path("out/results.html").read_bytes())
+    assert all(f"{stem}_mic.wav" in page.text for stem in stems)
+    assert "b" not in page.tags
+
+
+def test_a_users_own_table_is_not_overwritten():
+    add_pair("a", seconds=0.1)
+    Path("out").mkdir()
+    Path("out/results.csv").write_text("mine")
+    assert rtlms("batch", *OPTIONS).returncode == 2
+    assert Path("out/results.csv").read_text() == "mine"
+
+
+@pytest.fixture
+def stuck():
+    """A batch that has done the pair `a`, and waits for a reference that nobody writes."""
+    add_pair("a", seconds=4)
+    add_pair("b")
+    Path("corpus/b_far.wav").unlink()
+    os.mkfifo("corpus/b_far.wav")
+    add_pair("c", seconds=1)
+    command = [*RTLMS, "batch", *OPTIONS, "-j", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as batch:
+        next(line for line in batch.stderr if "1 of 3" in line)
+        children = psutil.Process(batch.pid).children()
+        yield batch, next(each for each in children if "spawn_main" in " ".join(each.cmdline()))
+        batch.kill()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_batch_leaves_no_process_and_goes_on_from_there(stuck, number):
+    batch, worker = stuck
+    batch.send_signal(number)
+    assert batch.wait(60) != 0
+    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    Path("corpus/b_far.wav").unlink()
+    add_pair("b")
+    assert "1 pair already done, 2 to go" in rtlms("batch", *OPTIONS).stderr
+    assert len(rows()) == len(receipts()) == 3
+
+
+def test_a_process_that_dies_takes_only_its_own_pair(stuck):
+    batch, worker = stuck
+    worker.kill()
+    assert batch.wait(60) == 1
+    assert (rows()[0]["mic_file"], "died" in rows()[0]["message"]) == ("b_mic.wav", True)
+    assert len(receipts()) == 2
+
+
+def test_a_dask_cluster_gives_the_same_table():
+    distributed = pytest.importorskip("distributed")
+    add_pair("a")
+    add_pair("b", noise=0.01)
+    add_pair("c")
+    Path("corpus/c_far.wav").write_bytes(b"")
+    assert rtlms("batch", *OPTIONS, "-o", "local").returncode == 1
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster:
+        result = rtlms("batch", *OPTIONS, "--scheduler", cluster.scheduler_address)
+        assert cluster.scheduler.task_prefixes["run"].state_counts["memory"] >= 3, result.stderr
+    assert (result.returncode, rows()) == (1, rows("local"))
+
+
+def test_a_scheduler_that_does_not_answer_is_named():
+    pytest.importorskip("distributed")
+    add_pair("a", seconds=0.1)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        result = rtlms("batch", *OPTIONS, "--scheduler", address)
+    assert (result.returncode, f"answers at {address}" in result.stderr) == (1, True)

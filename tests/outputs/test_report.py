@@ -1,0 +1,85 @@
+import base64
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import soundfile
+
+from rtlms.audio.files import FileSource
+from rtlms.audio.source import Gap
+from rtlms.runs import load_run
+from rtlms.runs.replay import replay
+from rtlms.runs.report import report_page
+from tests.outputs.pages import Page
+from tests.runs.scripted import RATE, SETTINGS, Scripted, echo_pair, rtlms
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def run_of(folder, reference, mic, name="mic.wav"):
+    soundfile.write(folder / "far.wav", reference, RATE, "FLOAT")
+    soundfile.write(folder / name, mic, RATE, "FLOAT")
+    replay(FileSource([folder / "far.wav", folder / name]), folder / "run", SETTINGS)
+    return load_run(folder / "run")
+
+
+def drawings(page):
+    """The source of each plot. Matplotlib notes each label's text in a comment."""
+    prefix = "data:image/svg+xml;base64,"
+    assert all(link.startswith(prefix) for link in page.links)
+    sources = [base64.b64decode(link.removeprefix(prefix)).decode() for link in page.links]
+    assert all(ElementTree.fromstring(source).tag.endswith("svg") for source in sources)
+    return sources
+
+
+def test_the_page_stands_alone_and_keeps_a_name_as_text(tmp_path):
+    name = "<i>salle & café $x_$.wav"
+    run = run_of(tmp_path, *echo_pair(4), name)
+    assert rtlms("report", run.folder).stdout.strip() == str(run.folder / "report.html")
+    page = Page((run.folder / "report.html").read_bytes())
+    assert "The echo path is well identified." in page.text
+    assert "50.00 ms" in page.text
+    assert f"{run.summary['mics'][0]['erle_db']:.1f} dB" in page.text
+    assert name in page.text
+    assert str(tmp_path) not in page.text
+    assert not page.tags & {"i", "script", "link"}
+    path, history = drawings(page)
+    assert "First arrivals" in path
+    assert "Echo removed" in history
+
+
+@pytest.mark.parametrize(
+    ("seconds", "gains", "verdict", "plots"),
+    [
+        (4, [0], "No echo path was identified.", 1),
+        (0.001, [1], "No echo path was identified.", 0),
+        (4, [1, 0, 1], "No echo was found in 1 of 3 microphones.", 2),
+        (4, [0.2], "some sound remains", 2),
+        (4, [0.05], "much of the sound remains", 2),
+    ],
+)
+def test_the_verdict_follows_the_worst_microphone(tmp_path, seconds, gains, verdict, plots):
+    reference, echo = echo_pair(seconds, len(gains))
+    mic = echo * gains + np.random.default_rng(9).normal(0, 0.002, echo.shape)
+    page = Page(report_page(run_of(tmp_path, reference, mic)))
+    assert verdict in page.text
+    assert len(drawings(page)) == plots
+
+
+@pytest.mark.parametrize("identical", [False, True])
+def test_each_distinct_reference_has_its_plots(tmp_path, identical):
+    left, right = echo_pair(4), echo_pair(4, seed=0 if identical else 1)
+    run = run_of(tmp_path, np.hstack([left[0], right[0]]), left[1] + right[1])
+    page = Page(report_page(run))
+    assert ("from reference 2" in page.text) != identical
+    assert len(drawings(page)) == 3 - identical
+
+
+def test_a_gap_and_a_change_of_settings_are_shown(tmp_path):
+    script = {2 * RATE: Gap(400), 3 * RATE: replace(SETTINGS, tail_ms=48)}
+    replay(Scripted(4, script), tmp_path / "run", SETTINGS)
+    page = Page(report_page(load_run(tmp_path / "run")))
+    assert "Frames lost: 400." in page.text
+    assert "48 ms, 384 taps" in page.text
+    assert "frames lost" in drawings(page)[-1]

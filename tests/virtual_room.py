@@ -71,8 +71,9 @@ class VirtualRoom:
     def __exit__(self, *_):
         self._stack.close()
 
-    def plug(self):
-        """Start the server and the room."""
+    def plug(self, **options):
+        """Start the server and the room, perhaps with another `period`, and so another delay."""
+        self._options |= options
         self._process = subprocess.Popen(
             [sys.executable, __file__],
             stdin=subprocess.PIPE,

@@ -16,8 +16,11 @@ from rtlms.snapshot import Finding
 
 #: Long enough for the identifier to catch up on an echo, or for a new filter to compile.
 RING_S = 15
-#: A stream that delivers nothing for this long is lost. A wireless one takes longer to start.
-SILENCE_S, FIRST_FRAME_S = 1.5, 5.0
+#: A stream that delivers nothing for this long is lost.
+SILENCE_S = 1.5
+#: It gets longer until it has delivered `STARTED_S`: a wireless device is slow to start, and
+#: PulseAudio hands over a block or two and then rests for up to two seconds.
+STARTING_SILENCE_S, STARTED_S = 5.0, 0.25
 #: The wait between attempts to reopen grows from the first of these to the second.
 FIRST_RETRY_S, LAST_RETRY_S = 0.3, 3.0
 #: The process of a lost device gets this long to leave in good order. Mostly it hangs.
@@ -70,6 +73,13 @@ class DeviceSource(Source):
                 "probe_mixed",
                 f"The probe's {probe_channels} channels are mixed into one for playing. "
                 "To play a stereo file as it is, give two --output-channels.",
+            )
+        if plan.reference:
+            self._tell(
+                "two_devices",
+                "The reference and the microphone come from two devices, so the delay holds the "
+                "difference between their buffers and may even be negative. The path and the ERLE "
+                "do not depend on it. For an exact delay, record both on one device.",
             )
         if plan.reference and plan.reference.samplerate != self.samplerate:
             self._tell(
@@ -147,10 +157,12 @@ class DeviceSource(Source):
     def _receive(self) -> None:
         self._playing = True
         self._send_gain()
-        patience_s = FIRST_FRAME_S
+        received = 0
         while not self._closed.is_set():
-            message = self._link.answer(patience_s, self._pass_time)
-            patience_s = SILENCE_S
+            started = received > STARTED_S * self.samplerate
+            message = self._link.answer(
+                SILENCE_S if started else STARTING_SILENCE_S, self._pass_time
+            )
             if self.lost:
                 self._regain()
             if isinstance(message, int):
@@ -159,6 +171,7 @@ class DeviceSource(Source):
                 self._ring.lose(message.frames)
             else:
                 self._ring.write(message)
+                received += len(message)
             self._covered_until = time.monotonic()
             self._arrived.set()
         raise _Closed

@@ -84,4 +84,7 @@ class Source(ABC):
         """Begin to play and to record. Nothing sounds before this."""
 
     def close(self) -> None:  # noqa: B027
-        """Release everything, without a long wait. It may be called twice."""
+        """Release everything, without a long wait. It may be called twice.
+
+        A live source's backlog can still be read afterwards.
+        """

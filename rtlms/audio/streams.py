@@ -30,13 +30,16 @@ except OSError as error:
 
 #: Frames wait this long for our parent, and the probe is made this far ahead.
 RING_S, PROBE_AHEAD_S = 5, 1
-#: Identification needs no low latency, but a display wants a block about this often.
-BLOCK_S = 0.02
+#: Drivers flag the first blocks as late while they fill their buffers, with nothing lost.
+PRIMING_S = 0.5
 #: The driver does not say how much an xrun lost. Past this, the pause of the callbacks does.
 MEASURABLE_PAUSE_S = 0.25
 #: What is listened to waits for this much, so that uneven blocks do not click.
 LISTEN_AHEAD_S = 0.15
 
+#: Blocks are the host's own. With any other size JACK's xruns go unreported, and the delay through
+#: PulseAudio creeps a few samples at a time.
+_OPTIONS = {"blocksize": 0, "dtype": "float32", "latency": "high"}
 _INVALID_SAMPLE_RATE = -9997
 
 
@@ -56,12 +59,6 @@ def query_devices() -> list[Device]:
         )
         for index, device in enumerate(sounddevice.query_devices())
     ]
-
-
-def _options(device: Device, samplerate: int) -> dict[str, Any]:
-    # JACK reports its xruns only to a stream that takes the server's own blocks.
-    blocksize = 0 if "JACK" in device.host_api else 1 << round(np.log2(BLOCK_S * samplerate))
-    return {"samplerate": samplerate, "blocksize": blocksize, "dtype": "float32", "latency": "high"}
 
 
 @contextmanager
@@ -91,6 +88,7 @@ class _Intake:
         self._samplerate = samplerate
         self._last_call: float | None = None
         self._pause_s = 0.0
+        self._frames = 0
 
     def put(self, status: Any, *parts: Floats) -> None:
         now = time.monotonic()
@@ -99,10 +97,11 @@ class _Intake:
             # A pause alone may only have been buffered, and its flag can come a callback later.
             pause_s, self._pause_s = max(pause_s, self._pause_s), 0.0 if status else pause_s
             if status:
-                self.xruns += 1
+                self.xruns += self._frames > PRIMING_S * self._samplerate
                 if pause_s > MEASURABLE_PAUSE_S:
                     self.ring.lose(round(pause_s * self._samplerate))
         self._last_call = now
+        self._frames += len(parts[0])
         self.ring.write(*parts)
 
     def record(self, indata: Floats, _frames: int, _time: Any, status: Any) -> None:
@@ -158,7 +157,8 @@ class ProbeCapture(Capture):
                 device=(plan.input.index, output.index),
                 channels=(inputs, max(plan.reference_channels)),
                 callback=callback,
-                **_options(plan.input, rate),
+                samplerate=rate,
+                **_OPTIONS,
             )
         self.streams = [stream]
 
@@ -177,7 +177,8 @@ def _open_input(device: Device, samplerate: int, channels: int) -> tuple[_Intake
             device=device.index,
             channels=channels,
             callback=intake.record,
-            **_options(device, samplerate),
+            samplerate=samplerate,
+            **_OPTIONS,
         )
 
 
@@ -248,7 +249,8 @@ class Loudspeaker:
                 device=device.index,
                 channels=min(device.outputs, 2),
                 callback=callback,
-                **_options(device, rate),
+                samplerate=rate,
+                **_OPTIONS,
             )
 
     def play(self, block: Floats) -> None:

@@ -68,6 +68,12 @@ class _Narrator(Listener):
         record["findings"] = [finding for finding in record["findings"] if finding["active"]]
         self.records.append(record | {"reference_db": snapshot.reference_db} | self.stamp(record))
 
+    def warn(self, warning: str | None) -> None:
+        """Pass on the worker's early warning, unless the finding itself has been told."""
+        if warning and ("too_slow", None) not in self._told:
+            self._told["too_slow", None] = 0.0
+            self.messages.append(warning)
+
     def stamp(self, record: dict[str, Any]) -> dict[str, Any]:
         stamp = {"time_s": record["duration_s"]}
         if self._live:
@@ -135,6 +141,7 @@ def _watch(worker: Worker, narrator: _Narrator, live: bool, duration_s: float | 
     try:
         while not finished:
             finished = worker.wait(REFRESH_S)
+            narrator.warn(worker.status.warning)
             while narrator.messages:
                 line.say(narrator.messages.popleft())
             while narrator.records:

@@ -20,6 +20,8 @@ COMPILING = "Compiling the filter for this processor. This happens only once."
 
 _BAR_WIDTH = 24
 _MAX_WIDTH = 100
+#: Of more microphones than this, only the decay is shown. The rest is in `summary.json`.
+_MICS_IN_FULL = 4
 
 
 def clock(seconds: float) -> str:
@@ -71,7 +73,7 @@ def result_text(summary: Mapping[str, Any], folder: Path) -> str:
         f"{summary['duration_s']:.1f} s at {summary['samplerate']} Hz, "
         f"{counted(len(mics), 'microphone')}"
     ]
-    rows = _one_mic(mics[0]) if len(mics) == 1 else _several_mics(mics)
+    rows = [row for mic in mics for row in _mic_rows(mic, len(mics))]
     if summary["drift_ppm"] is not None:
         rows.append(("Clock drift", f"{summary['drift_ppm']:+.1f} ppm"))
     if lost := summary["dropped_frames"]:
@@ -84,30 +86,20 @@ def result_text(summary: Mapping[str, Any], folder: Path) -> str:
     return printable("\n".join([*lines, "", f"The run is in {folder}"]))
 
 
-def _one_mic(mic: Mapping[str, Any]) -> list[tuple[str, str]]:
+def _mic_rows(mic: Mapping[str, Any], mics: int) -> list[tuple[str, str]]:
     from rtlms.analysis.describe import path_lines
 
-    rows = [
-        ("Delay", figure(mic["delay_ms"], ".2f", "ms")),
-        ("Echo removed (ERLE)", figure(mic["erle_db"], ".1f", "dB")),
-    ]
-    if mic["delay_ms"] is not None:
-        for number, path in enumerate(mic["paths"], 1):
-            if len(mic["paths"]) > 1:
-                rows.append((f"From reference {number}", ""))
-            rows += path_lines(path)
+    delay, erle = figure(mic["delay_ms"], ".2f", "ms"), figure(mic["erle_db"], ".1f", "dB")
+    rows, indent = [("Delay", delay), ("Echo removed (ERLE)", erle)], ""
+    if mics > 1:
+        rows, indent = [(f"Microphone {mic['mic']}", f"delay {delay}, ERLE {erle}")], "  "
+    for path in mic["paths"] if mic["delay_ms"] is not None else []:
+        lines = [line for line in path_lines(path) if mics <= _MICS_IN_FULL or line[0] == "Room"]
+        if lines and len(mic["paths"]) > 1:
+            lines = [(f"  {label}", text) for label, text in lines]
+            lines.insert(0, (f"From reference {path['reference']}", ""))
+        rows += [(indent + label, text) for label, text in lines]
     return rows
-
-
-def _several_mics(mics: list[Mapping[str, Any]]) -> list[tuple[str, str]]:
-    return [
-        (
-            f"Microphone {mic['mic']}",
-            f"delay {figure(mic['delay_ms'], '.2f', 'ms')}, "
-            f"ERLE {figure(mic['erle_db'], '.1f', 'dB')}",
-        )
-        for mic in mics
-    ]
 
 
 def finding_texts(findings: list[Mapping[str, Any]], mics: int) -> list[str]:

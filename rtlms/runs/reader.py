@@ -23,6 +23,8 @@ from rtlms.snapshot import Event, Snapshot
 Audio = Literal["capture", "residual"]
 _AUDIO_FILES = {"capture": storage.CAPTURE, "residual": storage.RESIDUAL}
 _HEADER_BYTES = len(encoding.wav_header(1, 1, 0))
+_COLUMNS = encoding.METRICS_HEADER.strip().split(",")
+_BLOCK_BYTES = 1 << 22
 
 
 class Run:
@@ -81,22 +83,26 @@ class Run:
 
     def metrics(self) -> dict[str, Floats]:
         """Each column of `metrics.csv` by its name, as float64. What is unknown is NaN."""
-        columns = encoding.METRICS_HEADER.strip().split(",")
-        tables = [np.empty((0, len(columns)))]
+        blocks = list(self.metric_blocks())
+        return {name: np.hstack([[], *(block[name] for block in blocks)]) for name in _COLUMNS}
+
+    def metric_blocks(self) -> Iterator[dict[str, Floats]]:
+        """`metrics` in blocks that are never empty, for a run that is too long to hold."""
         for part in find_parts(self.folder, storage.METRICS).values():
-            with _reading(part):
-                # Twice, because one pass fills only every other cell of an empty stretch.
-                rows = _whole_lines(part).replace(",,", ",nan,").replace(",,", ",nan,")
-                if lines := rows.splitlines()[1:]:
-                    tables.append(np.loadtxt(lines, delimiter=",", ndmin=2))
-        return dict(zip(columns, np.concatenate(tables).T, strict=True))
+            with _reading(part), part.open(encoding="utf-8") as file:
+                file.readline()
+                while text := _whole_lines("".join(file.readlines(_BLOCK_BYTES))):
+                    # Twice, because one pass fills only every other cell of an empty stretch.
+                    rows = text.replace(",,", ",nan,").replace(",,", ",nan,").splitlines()
+                    table = np.loadtxt(rows, delimiter=",", ndmin=2)
+                    yield dict(zip(_COLUMNS, table.T, strict=True))
 
     def events(self) -> list[Event]:
         """All events, in the order in which they were written."""
         events = []
         for part in find_parts(self.folder, storage.EVENTS).values():
             with _reading(part):
-                for data in map(json.loads, _whole_lines(part).splitlines()):
+                for data in map(json.loads, _whole_lines(part.read_text("utf-8")).splitlines()):
                     events.append(Event(data.pop("sample"), data.pop("kind"), data))
         return events
 
@@ -131,9 +137,8 @@ def load_run(folder: str | PathLike[str]) -> Run:
     return Run(Path(folder))
 
 
-def _whole_lines(path: Path) -> str:
+def _whole_lines(text: str) -> str:
     """The text up to its last line end: a power cut can leave half a line, or zeros, behind it."""
-    text = path.read_text(encoding="utf-8")
     return text[: text.rfind("\n") + 1]
 
 

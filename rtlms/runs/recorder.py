@@ -4,6 +4,7 @@ import errno
 import queue
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,9 @@ class Recorder:
         """Store the result so far, unless the last one is still on its way."""
 
         def store() -> None:
-            self._writer.store_result(snapshot, complete=False)
+            # Windows replaces no file that another program has open. The next one will do.
+            with suppress(PermissionError):
+                self._writer.store_result(snapshot, complete=False)
             self._result_waits = False
 
         if not self._result_waits:

@@ -15,6 +15,13 @@ STRETCH_S = 0.25
 STRETCHES = 5
 #: The load that advice aims for.
 SAFE_LOAD = 0.6
+#: Catching up on a newly found echo leaves less of a backlog than this, if the machine is up to it.
+BEHIND_S = 2.5
+FALLING_BEHIND = (
+    f"This machine has fallen over {BEHIND_S:g} s behind the sound. If it cannot keep up, shorten "
+    "the tail (--tail-ms), use fewer microphones (--mic-channels) or lower the sample rate "
+    "(--samplerate)."
+)
 
 
 class Pace:
@@ -29,6 +36,10 @@ class Pace:
         self.load = 0.0
         self.block = MIN_BLOCK
         self.findings: tuple[Finding, ...] = ()
+
+    def spend(self, busy_s: float) -> None:
+        """Take note of work beside the frames, such as making a snapshot."""
+        self._busy_s += busy_s
 
     def measure(self, frames: int, busy_s: float) -> None:
         """Take note that `frames` took `busy_s`."""

@@ -107,6 +107,11 @@ class Session:
         self.dropped_frames += frames
         self._hand_on(None, np.zeros((frames, self._source.mics), np.float32), residual)
 
+    def abandon(self, frames: int) -> None:
+        """Count frames after the last one as lost: there is no time left to identify them."""
+        self.dropped_frames += frames
+        self._items.append(Event(self.frames, "gap", {"frames": frames}))
+
     def flush(self) -> None:
         """End the stream."""
         if self.compared:
@@ -130,10 +135,10 @@ class Session:
 
     def snapshot(self) -> Snapshot:
         snapshot = self.identifier.snapshot()
-        if not self._findings:
-            return snapshot
         outer = tuple(finding for kind in self._findings.values() for finding in kind)
-        return dataclasses.replace(snapshot, findings=outer + snapshot.findings)
+        return dataclasses.replace(
+            snapshot, findings=outer + snapshot.findings, dropped_frames=self.dropped_frames
+        )
 
     def _hand_on(self, block: Block | None, mic: Floats, residual: Floats) -> None:
         before = self.frames

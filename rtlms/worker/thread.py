@@ -18,13 +18,13 @@ from rtlms.runs.storage import Storage
 from rtlms.settings import Settings
 from rtlms.snapshot import Snapshot
 from rtlms.worker.listener import Listener
-from rtlms.worker.pace import Pace
+from rtlms.worker.pace import BEHIND_S, FALLING_BEHIND, Pace
 from rtlms.worker.session import Session
 
 #: A file at real time is read in blocks of this length.
 PACED_BLOCK_S = 0.02
-#: How often the stored result is renewed: a live run must lose under 2 s to a power cut.
-LIVE_CHECKPOINT_S, FILE_CHECKPOINT_S = 1.0, 5.0
+#: How often the stored result is renewed: a kill or a power cut must lose under 2 s.
+CHECKPOINT_S = 1.0
 #: On stopping, a device's backlog gets this long. What is left of it then counts as lost.
 DRAIN_S = 2.0
 #: A disk that takes nothing for this long at the end is given up.
@@ -43,6 +43,11 @@ class Status:
     dropped_frames: int
     #: The run folder, until all of it is written.
     recording: Path | None
+
+    @property
+    def warning(self) -> str | None:
+        """What to tell the user while the worker is too busy to make its `too_slow` finding."""
+        return FALLING_BEHIND if self.backlog_s > BEHIND_S else None
 
 
 class Worker:
@@ -267,10 +272,10 @@ class Worker:
             return True
         if session.recorder and session.recorder.error:
             session.close_recording()
-        interval = LIVE_CHECKPOINT_S if self.source.live else FILE_CHECKPOINT_S
-        if session.recorder and now - self._checkpoint_time >= interval:
+        if session.recorder and now - self._checkpoint_time >= CHECKPOINT_S:
             self._checkpoint_time = now
             session.recorder.checkpoint(session.snapshot())
+        self._pace.spend(time.monotonic() - now)
         if not self.realtime or self.source.live:
             return self._take(session, self._pace.block)
         before = self._position
@@ -296,6 +301,8 @@ class Worker:
         left = None if self._end is None else self._end - self._position
         if left == 0:
             return False
+        if left is not None and self.source.backlog >= left:
+            self.source.close()  # the rest has been recorded, so the probe need not play on
         frames = min(frames, left or frames, session.frames_to_next_snapshot or frames)
         item = self.source.read(frames)
         recorded = session.recorder.findings if session.recorder else ()
@@ -324,7 +331,7 @@ class Worker:
         while time.monotonic() < deadline and self._take(session, self._pace.block):
             pass
         if lost := self._end - self._position:
-            session.skip(lost)
+            session.abandon(lost)
 
     def _configure(self, session: Session, settings: Settings) -> None:
         self._warm_up(settings)

@@ -99,6 +99,8 @@ def test_another_programs_echo_is_identified_while_we_play_nothing(virtual_room,
     worker.run()
     assert room.misalignment_db(worker.snapshot.path) < -25
     assert worker.snapshot.mics[0].erle_db > 20
+    told = [finding.code for finding in worker.snapshot.findings]
+    assert ("two_devices" in told) == bool(setup.reference_device)
 
 
 def test_two_loudspeakers_give_every_cross_path(virtual_room):
@@ -108,6 +110,22 @@ def test_two_loudspeakers_give_every_cross_path(virtual_room):
     worker = Worker(source, Settings(tail_ms=100), duration_s=3)
     worker.run()
     assert room.misalignment_db(worker.snapshot.path) < -25
+
+
+def test_a_change_of_settings_does_not_reopen_the_stream(virtual_room, tmp_path):
+    room = virtual_room(samplerate=RATE, period=256)
+    worker = Worker(DeviceSource(DeviceSetup()), Settings(), duration_s=3)
+    worker.record(tmp_path / "run")
+    worker.start()
+    wait_for(lambda: worker.status.frames > RATE)
+    worker.configure(Settings(tail_ms=150))
+    assert worker.wait(60)
+    run = load_run(tmp_path / "run")
+    assert (run.snapshot.settings.tail_ms, run.summary["dropped_frames"]) == (150, 0)
+    assert room.misalignment_db(run.snapshot.path) < -25
+    # A new stream would have faded its probe in again.
+    assert audio(run, "capture")[RATE:, 0].reshape(-1, 400).std(axis=1).min() > 0.025
+    np.testing.assert_array_equal(audio(replayed(run.folder), "residual"), audio(run, "residual"))
 
 
 def test_level_and_mute_reach_the_room_and_so_does_the_player(virtual_room):
@@ -151,14 +169,16 @@ def test_a_worker_that_cannot_keep_up_says_so_before_it_loses_frames_and_stays_r
     np.testing.assert_array_equal(audio(again, "residual"), audio(run, "residual"))
 
 
-def test_an_unplugged_device_is_told_reopened_and_replayed(virtual_room, tmp_path):
+def test_an_unplugged_device_is_told_reopened_with_another_latency_and_replayed(
+    virtual_room, tmp_path
+):
     room = virtual_room(samplerate=RATE, period=256)
     with logging(tmp_path / "run") as (process, lines):
-        until(lines, lambda line: line["time_s"] > 1.5)
+        before = until(lines, lambda line: line["time_s"] > 1.5)
         room.unplug()
         lost = until(lines, lambda line: "device_lost" in codes(line))
         assert lost["dropped_frames"] < 3 * RATE
-        room.plug()
+        room.plug(period=1024)
         back = until(lines, lambda line: "device_lost" not in codes(line))
         until(lines, lambda line: line["time_s"] > back["time_s"] + 3)
         os.killpg(process.pid, signal.SIGTERM)  # as a service manager does
@@ -168,6 +188,8 @@ def test_an_unplugged_device_is_told_reopened_and_replayed(virtual_room, tmp_pat
     assert messages.index("device was lost") < messages.index("was reopened")
     run = load_run(tmp_path / "run")
     assert last["complete"]
+    later_ms = last["mics"][0]["delay_ms"] - before["mics"][0]["delay_ms"]
+    assert later_ms == pytest.approx(1000 * (1024 - 256) / RATE, abs=0.1)
     assert last["dropped_frames"] == run.summary["dropped_frames"] > RATE
     assert room.misalignment_db(run.snapshot.path) < -25
     np.testing.assert_array_equal(audio(replayed(run.folder), "residual"), audio(run, "residual"))

@@ -9,7 +9,7 @@ from rtlms.errors import RtlmsError, UsageError
 from rtlms.identifier import Identifier
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Finding, Metrics
-from rtlms.worker import Listener, Worker
+from rtlms.worker import Listener, Worker, thread
 from rtlms.worker.pace import Pace
 from tests.runs.scripted import DELAY_SAMPLES, RATE, SETTINGS, Scripted, wait_for
 
@@ -110,6 +110,33 @@ def test_pause_holds_the_stream_but_not_commands_and_real_time_holds_it_back():
     assert (worker.status.state, worker.status.frames) == ("paused", frames)
     assert worker.stop(timeout=30)
     assert worker.snapshot.frames == frames
+
+
+class Behind(Scripted):
+    """A device that has already recorded everything."""
+
+    @property
+    def backlog(self):
+        return self.frames - self.position
+
+
+def test_a_backlog_is_warned_of_and_what_a_stop_leaves_of_it_counts_as_lost(monkeypatch):
+    monkeypatch.setattr(thread, "DRAIN_S", 0)
+    source, ear = Behind(10, live=True), Ear()
+    worker = Worker(source, SETTINGS, ear)
+    assert "--tail-ms" in worker.status.warning
+    source.script[RATE] = worker.ask_to_stop
+    worker.run()
+    assert (worker.snapshot.frames, worker.snapshot.dropped_frames) == (RATE, 9 * RATE)
+    assert ear.events("gap") == [Event(RATE, "gap", {"frames": 9 * RATE})]
+
+
+def test_a_device_is_closed_once_it_has_recorded_the_duration():
+    source, closed = Behind(3, live=True), []
+    source.script[RATE] = lambda: closed.append(source.closed)
+    worker = Worker(source, SETTINGS, duration_s=2)
+    worker.run()
+    assert (closed, worker.snapshot.frames, worker.status.warning) == ([True], 2 * RATE, None)
 
 
 def test_overload_is_told_within_two_seconds_with_what_to_reduce_and_a_spike_is_not():

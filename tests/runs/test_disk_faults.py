@@ -2,6 +2,7 @@ import os
 import resource
 import subprocess
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,6 +83,18 @@ def test_a_stalled_disk_never_holds_up_a_live_source_and_the_hole_is_marked(tmp_
     assert "audio_unstored" in codes(again)
     assert again["dropped_frames"] == lost.sum()
     assert again["mics"][0]["erle_db"] > 30
+
+
+def test_a_result_that_another_program_holds_open_is_stored_later(tmp_path, monkeypatch):
+    def refuse_once(*_):
+        monkeypatch.undo()
+        raise PermissionError
+
+    worker = Worker(Scripted(1), SETTINGS)
+    worker.record(tmp_path)
+    monkeypatch.setattr(Path, "replace", refuse_once)
+    worker.run()
+    assert load_run(tmp_path).summary["complete"]
 
 
 def test_a_failed_recording_does_not_stop_the_identification(tmp_path):

@@ -11,6 +11,8 @@ from rtlms.snapshot import Snapshot
 MAX_ERROR_SHARE = 0.1
 #: The band spans a hole if the measured stretch beyond is this many times as wide.
 _HOLE_COST = 3
+#: The band ends below where the error is this many times the median, unless it is still slight.
+_MAX_EDGE_ERROR, _SLIGHT_ERROR_SHARE = 10, 1e-4
 #: The order of the band's Butterworth edges. Steeper ones would ring like a small room.
 _LOW_EDGE_ORDER, _HIGH_EDGE_ORDER = 3, 16
 
@@ -70,6 +72,9 @@ def known_path(snapshot: Snapshot, mic: int, reference: int) -> KnownPath | None
     score = np.concatenate([[0], np.cumsum(np.where(known, 1, -_HOLE_COST))])
     end = int(np.argmax(score - np.minimum.accumulate(score)))
     start = int(np.argmin(score[:end]))
+    # Where the reference fades out, a few bands would bring more noise than all the others.
+    allowed = max(_MAX_EDGE_ERROR * np.median(error[start:end]), _SLIGHT_ERROR_SHARE * typical)
+    end = start + int(np.flatnonzero(error[start:end] <= allowed)[-1]) + 1
     low, high = max(grid[start] - half_cell, 0), min(grid[end - 1] + half_cell, 1)
 
     frequency = np.linspace(1e-9, 1, len(spectrum))

@@ -95,8 +95,8 @@ def decay(path: KnownPath, direct_tap: float, tail_too_short: bool = False) -> D
         split = lead + round(split_s / cell_s)
         return judged(lambda c: _early_to_late_db(c, split), MAX_LEVEL_SPREAD_DB, False)
 
-    shown = np.count_nonzero(np.maximum.accumulate(curves[2] - curves[1]) < _MAX_CURVE_SPREAD_DB)
-    shown = min(shown, usable)
+    certain = np.maximum.accumulate(curves[2] - curves[1]) < _MAX_CURVE_SPREAD_DB
+    shown = min(int(certain.sum()), usable)
     points = np.linspace(0, shown - 1, min(shown, _MAX_POINTS)).round().astype(int)
     return Decay(
         time_ms=1000 * cell_s * (points - lead),

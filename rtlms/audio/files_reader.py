@@ -177,8 +177,7 @@ def _open(path: Path, selection: Selection) -> Any:
         return _Decoder(name)
     except soundfile.LibsndfileError as error:
         raise RtlmsError(
-            f"{path} is not audio that can be read, or its header is cut off or damaged "
-            f"({error.error_string.rstrip('.')}).\n"
+            f"{path} is not audio that can be read, or its header is cut off or damaged.\n"
             "Convert it to WAV or FLAC. If it is headerless PCM, name it .pcm and give "
             "--raw-samplerate and --raw-format."
         ) from error

@@ -13,6 +13,7 @@ from rtlms.analysis.describe import (
 from rtlms.analysis.path import read_path
 from rtlms.cli.terminal import figure, finding_texts
 from rtlms.runs.reader import Run
+from rtlms.runs.report_history import read_history
 from rtlms.runs.report_html import Html, note, page, picture, table, tag
 from rtlms.runs.report_plots import history_plots, path_plots
 from rtlms.snapshot import Snapshot
@@ -32,9 +33,8 @@ def report_page(run: Run) -> bytes:
             title = "The path" + f" from reference {reference}" * (references > 1)
             plots = path_plots(snapshot, reference, readings)
             parts += [tag("h2", title), picture(plots, "Impulse, decay and frequency responses")]
-    metrics = run.metrics()
-    if len(metrics["time_s"]):
-        plots = history_plots(metrics, run.events(), run.samplerate)
+    if history := read_history(run.metric_blocks(), run.mics, snapshot.frames / run.samplerate):
+        plots = history_plots(history, run.events(), run.samplerate)
         parts += [tag("h2", "Over time"), picture(plots, "Levels, ERLE and delay over time")]
     return page(f"Echo path: {run.folder.resolve().name}", *parts, *_settings(snapshot))
 
@@ -49,7 +49,7 @@ def _about(run: Run) -> str:
         source["kind"] == "simulated"
     )
     text += f", started {run.info['started'][:16].replace('T', ' ')} UTC."
-    return text + " The run was cut short, or is still going." * (not run.summary["complete"])
+    return text if run.summary["complete"] else f"{text} The run was cut short, or is still going."
 
 
 def _verdict(snapshot: Snapshot) -> Html:

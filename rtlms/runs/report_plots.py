@@ -8,11 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rtlms.analysis.curves import decibels, envelope, envelope_db
+from rtlms.analysis.curves import envelope, envelope_db
 from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import LOWEST_HZ, frequency_response
 from rtlms.arrays import Floats
-from rtlms.snapshot import SILENCE_DB, Event, Snapshot
+from rtlms.runs.report_history import History
+from rtlms.snapshot import Event, Snapshot
 
 #: Okabe and Ito's colours, then Paul Tol's muted ones; both are made for colour-blind readers.
 COLOURS = (
@@ -24,6 +25,8 @@ _POINTS = 800
 #: The linear plot shows the first arrivals: this long before and after the direct sound.
 _EARLY_MS = (3, 40)
 _RANGE_DB = 80
+#: A unit and its seconds. It is used once the run is about ten of them long.
+_TIME_UNITS = (("h", 3600), ("min", 60), ("s", 1))
 _MARKED = {"gap": "frames lost", "dropout": "dropout", "path_moved": "path moved"}
 _STYLE = {
     "axes.grid": True,
@@ -52,7 +55,7 @@ def path_plots(snapshot: Snapshot, reference: int, readings: Mapping[int, PathRe
             axes["c"].plot(reading.decay_ms, reading.decay_db, color=colour)
             _draw_response(axes["d"], axes["e"], snapshot, mic, reference)
         axes["a"].set(title="First arrivals", xlabel="Lag, ms", ylabel="Gain")
-        top = decibels(np.square(snapshot.path[:, reference - 1], dtype=float).max()) + 5
+        top = 20 * np.log10(np.abs(snapshot.path[:, reference - 1]).max()) + 5
         axes["b"].set(title="The whole path", xlabel="Lag, ms", ylabel="Peak, dB")
         axes["b"].set_ylim(top - _RANGE_DB, top)
         axes["c"].set(title="Decay", xlabel="After the direct sound, ms", ylabel="Energy left, dB")
@@ -105,48 +108,30 @@ def _draw_response(
             axes.plot(response.hz, trusted, color=COLOURS[mic - 1], linewidth=1.4)
 
 
-def history_plots(metrics: Mapping[str, Floats], events: Sequence[Event], samplerate: int) -> bytes:
-    """Levels, ERLE and delay over the run. A long run is drawn as means over equal stretches."""
-    times = np.unique(metrics["time_s"])
-    edges = times[:: -(-len(times) // _POINTS)]
-    stretch = np.searchsorted(edges, metrics["time_s"], "right") - 1
-    unit, unit_s = (
-        ("h", 3600) if times[-1] > 3 * 3600 else ("min", 60) if times[-1] > 600 else ("s", 1)
-    )
-    time = edges / unit_s
-
-    def mean(values: Floats, mic: float) -> Floats:
-        rows = (metrics["mic"] == mic) & np.isfinite(values)
-        count = np.bincount(stretch[rows], minlength=len(edges))
-        total = np.bincount(stretch[rows], values[rows], len(edges))
-        return np.asarray(total / np.where(count, count, np.nan))
-
-    def level_db(column: str, mic: float) -> Floats:
-        level = decibels(mean(10 ** (metrics[column] / 10), mic))
-        return np.where(level > SILENCE_DB + 1, level, np.nan)
-
+def history_plots(history: History, events: Sequence[Event], samplerate: int) -> bytes:
+    """Levels, ERLE and delay over the run."""
+    unit, unit_s = next(each for each in _TIME_UNITS if history.time_s[-1] >= 10 * (each[1] - 1))
+    time = history.time_s / unit_s
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure((10, 6))
         levels, erle, delay = figure.subplots(3, sharex=True, height_ratios=(3, 3, 2))
         figure.subplots_adjust(0.07, 0.08, 0.98, 0.91, hspace=0.3)
-        mics = np.unique(metrics["mic"]).astype(int)
-        for mic in mics:
-            colour = COLOURS[mic - 1]
-            levels.plot(time, level_db("mic_db", mic), color=colour, alpha=0.35)
-            levels.plot(time, level_db("residual_db", mic), color=colour)
-            label = f"mic {mic}" if len(mics) > 1 else None
-            erle.plot(time, mean(metrics["erle_db"], mic), color=colour, label=label)
-            delay.plot(time, mean(metrics["delay_ms"], mic), color=colour)
-        talk = np.bincount(stretch, metrics["double_talk"]) >= np.bincount(stretch) / 2
-        _mark(erle, time, talk, events, samplerate * unit_s)
+        mics = len(history.mic_db)
+        for mic, colour in enumerate(COLOURS[:mics]):
+            levels.plot(time, history.mic_db[mic], color=colour, alpha=0.35)
+            levels.plot(time, history.residual_db[mic], color=colour)
+            label = f"mic {mic + 1}" if mics > 1 else None
+            erle.plot(time, history.erle_db[mic], color=colour, label=label)
+            delay.plot(time, history.delay_ms[mic], color=colour)
+        _mark(erle, time, np.fmax.reduce(history.double_talk) >= 0.5, events, samplerate * unit_s)
         levels.set(title="Microphone (faint) and residual", ylabel="dB")
         levels.set_ylim(max(levels.get_ylim()[0], levels.get_ylim()[1] - _RANGE_DB), None)
         erle.set(title="Echo removed (ERLE)", ylabel="dB")
         delay.set(title="Delay", ylabel="ms", xlabel=f"Time, {unit}")
         low, high = delay.get_ylim()
         delay.set_ylim(min(low, (low + high) / 2 - 1), max(high, (low + high) / 2 + 1))
-        for axes, column in ((erle, "erle_db"), (delay, "delay_ms")):
-            if np.isnan(metrics[column]).all():
+        for axes, values in ((erle, history.erle_db), (delay, history.delay_ms)):
+            if np.isnan(values).all():
                 _write_across(axes, "Unknown")
         _legend(figure, erle)
         return _svg(figure)
@@ -161,8 +146,9 @@ def _mark(
 ) -> None:
     across = axes.get_xaxis_transform()
     if talk.any():
-        shade = {"color": _GREY, "alpha": 0.18, "linewidth": 0}
-        axes.fill_between(time, 0, 1, talk, transform=across, label="double talk", **shade)
+        axes.fill_between(
+            time, 0, 1, talk, transform=across, label="double talk", facecolor=_GREY, alpha=0.18
+        )
     for (code, label), dashes in zip(_MARKED.items(), ("-", ":", "--"), strict=True):
         samples = [
             event.sample
@@ -171,7 +157,7 @@ def _mark(
         ]
         if samples:
             at = np.unique(np.searchsorted(time[:-1], np.divide(samples, frames_per_unit)))
-            axes.vlines(time[at], 0, 1, "#1c232b", dashes, label=label, transform=across)
+            axes.vlines(time[at], 0, 1, "#1c232b", ls=dashes, label=label, transform=across)
 
 
 def _write_across(axes: Axes, text: str) -> None:

@@ -94,6 +94,14 @@ def test_a_telephone_band_is_enough_and_is_stated():
     assert reading.erl_db.value == pytest.approx(-10 * np.log10(4), abs=0.5)
 
 
+def test_the_noisy_edge_of_a_fading_reference_is_left_out():
+    snapshot = snapshot_of(exponential_room(0.5, 0.6), RATE, -50)
+    snapshot.response_error[:, 200:] *= np.logspace(0, 5, 57)
+    reading = read_path(snapshot)
+    assert reading.t20_s.value == pytest.approx(0.5, rel=0.03)
+    assert 6250 < reading.band_hz[1] < 6750
+
+
 def test_a_line_has_a_loss_but_no_room():
     reading = read_path(snapshot_of(line_response(8000, 0.128), 8000, -45))
     assert reading.erl_db.value == pytest.approx(10, abs=1)

@@ -11,6 +11,7 @@ from rtlms.audio.source import Gap
 from rtlms.runs import load_run
 from rtlms.runs.replay import replay
 from rtlms.runs.report import report_page
+from rtlms.runs.report_history import read_history
 from tests.outputs.pages import Page
 from tests.runs.scripted import RATE, SETTINGS, Scripted, echo_pair, rtlms
 
@@ -83,3 +84,26 @@ def test_a_gap_and_a_change_of_settings_are_shown(tmp_path):
     assert "Frames lost: 400." in page.text
     assert "48 ms, 384 taps" in page.text
     assert "frames lost" in drawings(page)[-1]
+
+
+@pytest.mark.parametrize("block_rows", [333, 100_000])
+def test_a_long_history_is_the_mean_of_each_stretch(block_rows):
+    time_s = np.repeat(np.arange(5001, 8201) / 10, 2)  # the first 500 s were pruned
+    columns = {
+        "time_s": time_s,
+        "mic": np.tile([1.0, 2], 3200),
+        "mic_db": np.tile([-20.0, -200, -200, -200], 1600),
+        "residual_db": np.full(6400, -50.0),
+        "erle_db": np.tile([10, np.nan, np.nan, np.nan, 20, np.nan, 30, np.nan], 800),
+        "delay_ms": time_s,
+        "double_talk": np.zeros(6400),
+    }
+    blocks = (
+        {name: values[at : at + block_rows] for name, values in columns.items()}
+        for at in range(0, 6400, block_rows)
+    )
+    history = read_history(blocks, 2, 820)
+    np.testing.assert_allclose(history.delay_ms, [history.time_s] * 2)
+    np.testing.assert_allclose(history.time_s, 500.25 + 0.4 * np.arange(800))
+    np.testing.assert_allclose(history.mic_db, np.tile([[-23.01], [np.nan]], 800), atol=0.01)
+    np.testing.assert_allclose(history.erle_db, np.tile([[20], [np.nan]], 800))

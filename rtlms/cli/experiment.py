@@ -89,7 +89,7 @@ class RunFlags:
 @app.command("jin")
 @as_command
 def jin(flags: RunFlags) -> None:
-    """Jin et al. (2018): VP-GRZA on three systems, and the transient model."""
+    """VP-GRZA on three systems, and the transient model (Jin and others, 2018)."""
     from rtlms.experiments.jin import run
 
     flags.conduct(["jin"], PAPER_RUNS, run)
@@ -103,7 +103,7 @@ def yu(
         list[int] | None, option("N", "Only this figure, 3 to 6. May be repeated. [default: all]")
     ] = None,
 ) -> None:
-    """Yu et al. (2015): GS-LMS on ten channels."""
+    """GS-LMS on ten channels (Yu, Wei and Zheng, 2015)."""
     from rtlms.experiments.yu import FIGURES, run
 
     figures = figure or FIGURES
@@ -138,7 +138,7 @@ def compare(
     ] = None,
     flags: RunFlags = RunFlags(),  # noqa: B008 (it is frozen)
 ) -> None:
-    """Your own path, signal, noise and path change, with any filters on identical samples."""
+    """Any filters on your own path, signal and noise, on identical samples."""
     from rtlms.experiments import comparison
     from rtlms.experiments.inputs import named_filter, own_samplerate, read_channels
 

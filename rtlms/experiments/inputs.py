@@ -1,6 +1,5 @@
 """The user's impulse responses, signals and filters, from files and from the command line."""
 
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.audio.files_reader import AudioReader, read_blocks
-from rtlms.errors import RtlmsError, UsageError
-from rtlms.filters.base import AdaptiveFilter
-from rtlms.filters.registry import create_filter, describe, load_algorithm
-from rtlms.settings import Settings
+from rtlms.errors import UsageError
+from rtlms.experiments.text import read_numbers
+from rtlms.filters.base import AdaptiveFilter, check_count
+from rtlms.filters.registry import describe, load_algorithm, scaled_filter
+from rtlms.settings import MAX_TOTAL_TAPS
 
-_TEXT_SUFFIXES = (".txt", ".csv", ".dat")
+_TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
 
 
 def own_samplerate(file: Path) -> int | None:
@@ -31,15 +31,7 @@ def read_channels(file: Path, samplerate: int, max_frames: int) -> Floats:
     Reading stops soon after `max_frames`.
     """
     if file.suffix.lower() in _TEXT_SUFFIXES:
-        try:
-            with file.open(encoding="utf-8-sig") as text, warnings.catch_warnings(action="ignore"):
-                numbers = np.loadtxt(text, ndmin=2)
-        except ValueError as error:
-            raise RtlmsError(
-                f"{file} is not a list of numbers: {error}\n"
-                "Save it as UTF-8, one tap a line, with decimal points and spaces between channels."
-            ) from error
-        return numbers if len(numbers) == 1 else numbers.T
+        return read_numbers(file)
     blocks, frames = [], 0
     for block in read_blocks(file, samplerate):
         blocks.append(block)
@@ -59,7 +51,10 @@ def named_filter(
             f"{name} can't have groups of {size:g} taps.\n"
             "Give a whole number, and only to a filter that has groups."
         )
-    group_size = None if size is None else int(size)
-    settings = Settings(algorithm, 1000 * taps / samplerate, None, group_size, parameters)
-    settings.check_stream(samplerate, 1, mics)
-    return create_filter(settings, samplerate)
+    if check_count("The number of taps", taps) * mics > MAX_TOTAL_TAPS:
+        raise UsageError(
+            f"{mics} x {taps:,} taps are past the limit of {MAX_TOTAL_TAPS:,}.\nGive fewer --taps."
+        )
+    return scaled_filter(
+        algorithm, taps, samplerate, None if size is None else int(size), parameters
+    )

@@ -1,5 +1,6 @@
 """The experiments of Jin, Chen, Richard and Chen (2018): three systems of 35 taps in turn."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -25,6 +26,8 @@ MU, RHO = 0.01, 1e-4
 MIXTURE_OFFSET, MIXTURE_VAR = 1.5, 4 / 13
 #: A system's result is the mean over this many samples at its end.
 SETTLED = 500
+#: The speed of convergence is the time to this MSD, which every filter reaches.
+FAST_DB = -15.0
 EVERY = 50
 
 INPUT_VARS = {"white": 1.0, "coloured": MIXTURE_VAR * (1 + MIXTURE_OFFSET**2) / (1 - POLE**2)}
@@ -45,9 +48,10 @@ def coloured(rng: np.random.Generator, frames: int) -> Floats:
 
 
 def _draw(kind: str, rng: np.random.Generator) -> list[Stage]:
-    reference = rng.normal(size=_ENDS[-1]) if kind == "white" else coloured(rng, _ENDS[-1])
+    frames = TAPS + _ENDS[-1]  # the first regressor is already full, as the model assumes
+    reference = rng.normal(size=frames) if kind == "white" else coloured(rng, frames)
     paths = [path[None] for path in SYSTEMS.values()]
-    return stages(reference, paths, (_ENDS - FRAMES).tolist(), rng, noise_var=NOISE_VAR)
+    return stages(reference, paths, (TAPS + _ENDS - FRAMES).tolist(), rng, noise_var=NOISE_VAR)
 
 
 def study(kind: str) -> Study:
@@ -82,6 +86,7 @@ def run(runs: Runs) -> Outcome:
     for kind, curves in results.items():
         title = f"{kind.capitalize()} input"
         lines = [Line(label, each.frames, decibels(each.msd)) for label, each in curves.items()]
+        rows: dict[str, Sequence[float | None]]
         rows = {label: _settled(each.frames, each.msd) for label, each in curves.items()}
         if kind == "white":
             active = np.count_nonzero(list(SYSTEMS.values()), axis=1)
@@ -90,6 +95,8 @@ def run(runs: Runs) -> Outcome:
         outcome.tables.append(
             Table(f"{title}: MSD in dB over each system's last {SETTLED} samples", [*SYSTEMS], rows)
         )
+        rows = {label: _samples_until(each) for label, each in curves.items()}
+        outcome.tables.append(Table(f"{title}: samples to reach {FAST_DB:g} dB", [*SYSTEMS], rows))
         variable = [(label, curves[label]) for label in ("VP-GZA", "VP-GRZA")]
         parameters += [
             Panel(title, "frame", "mu", [Line(n, c.frames, c.mu) for n, c in variable]),
@@ -104,6 +111,10 @@ def _settled(frames: Floats, msd: Floats) -> list[float]:
     return [
         float(decibels(msd[(frames > end - SETTLED) & (frames <= end)].mean())) for end in _ENDS
     ]
+
+
+def _samples_until(curves: Curves) -> list[float | None]:
+    return [curves.between(end - FRAMES, end).frames_until(FAST_DB, end - FRAMES) for end in _ENDS]
 
 
 def _add_model(outcome: Outcome, white: dict[str, Curves]) -> None:

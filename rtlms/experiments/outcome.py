@@ -16,7 +16,7 @@ QUANTITIES = {
     "echo_reduction_db": "Echo reduction, dB",
     "support": "Non-zero taps a channel",
     "mu": "Step size μ",
-    "lambda": "λ = rho / μ",
+    "lambda": "Regularisation λ",
 }
 
 
@@ -37,6 +37,10 @@ class Panel:
     lines: Sequence[Line]
 
 
+def _cell(value: float | None) -> str:
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:z,.1f}"
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
@@ -46,8 +50,7 @@ class Table:
 
     def text(self) -> str:
         cells = [["", *self.columns]] + [
-            [label, *("-" if value is None else f"{value:,.1f}" for value in values)]
-            for label, values in self.rows.items()
+            [label, *map(_cell, values)] for label, values in self.rows.items()
         ]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = [

@@ -20,7 +20,6 @@ _STYLE = {
     "axes.spines.top": False,
     "font.size": 9,
     "grid.alpha": 0.25,
-    "text.parse_math": False,  # a label is the user's text
 }
 #: A line with no more points than this gets a mark on each.
 _FEW_POINTS = 20
@@ -53,7 +52,7 @@ def save(outcome: Outcome, folder: Path, provenance: Mapping[str, object]) -> No
 
 
 def _figure(panels: Sequence[Panel]) -> Figure:
-    across = min(len(panels), 2)
+    across = 2 if len(panels) == 4 else len(panels)
     down = -(-len(panels) // across)
     figure = Figure(figsize=(3 + 4 * across, 0.6 + 3.6 * down), layout="constrained")
     labels = dict.fromkeys(line.label for p in panels for line in p.lines if not line.theory)
@@ -61,8 +60,13 @@ def _figure(panels: Sequence[Panel]) -> Figure:
     legend: dict[str, Line2D] = {}
     for number, panel in enumerate(panels, 1):
         legend |= _draw(figure.add_subplot(down, across, number), panel, colours)
-    columns = max(1, min(len(legend), 40 * across // max(map(len, legend), default=1)))
-    figure.legend(legend.values(), legend, loc="outside lower center", ncols=columns, frameon=False)
+    # A row holds about 14 letters an inch, and a line's sample is as wide as 8.
+    widest = 8 + max(map(len, legend), default=0)
+    columns = max(1, int(14 * figure.get_figwidth() / widest))
+    box = figure.legend(legend.values(), legend, loc="outside lower center", ncols=columns)
+    box.set_frame_on(False)
+    for text in box.get_texts():
+        text.set_parse_math(False)  # a label is the user's text
     return figure
 
 

@@ -25,6 +25,8 @@ class Stage:
     reference: Floats  # (frames,)
     echo: Floats  # (frames, mics), as is the noise
     noise: Floats
+    #: The reference before a run's first stage, which only fills the filters' delay lines.
+    lead_in: Floats
 
 
 def stages(
@@ -40,17 +42,15 @@ def stages(
 
     The noise has `noise_var`, or lies `snr_db` below each microphone's echo over the whole run.
     """
-    spans = [slice(*ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
-    echo = np.concatenate(
-        [convolve(reference, path)[span] for path, span in zip(paths, spans, strict=True)]
-    )
-    variance = noise_var + np.square(echo, dtype=float).mean(axis=0) * 10 ** (-snr_db / 10)
-    noise = rng.standard_normal(echo.shape, np.float32) * np.sqrt(variance, dtype=np.float32)
-    reference = reference.astype(np.float32)
-    return [
-        Stage(path, reference[span], echo[span], noise[span])
-        for path, span in zip(paths, spans, strict=True)
-    ]
+    spans = list(zip(starts, [*starts[1:], len(reference)], strict=True))
+    echoes = [convolve(reference[:end], p)[at:] for p, (at, end) in zip(paths, spans, strict=True)]
+    power = np.square(np.concatenate(echoes), dtype=float).mean(axis=0)
+    deviation = np.sqrt(noise_var + power * 10 ** (-snr_db / 10), dtype=np.float32)
+    reference, drawn = reference.astype(np.float32), list[Stage]()
+    for path, (at, end), echo in zip(paths, spans, echoes, strict=True):
+        noise = deviation * rng.standard_normal(echo.shape, np.float32)
+        drawn.append(Stage(path, reference[at:end], echo, noise, reference[: 0 if drawn else at]))
+    return drawn
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,11 @@ class Curves:
         """The points after frame `start`, up to and with `end`."""
         chosen = (self.frames > start) & (self.frames <= end)
         return Curves(*(values[chosen] for values in vars(self).values()))
+
+    def frames_until(self, msd_db: float, start: int = 0) -> int | None:
+        """How long after frame `start` the first point at or below an MSD comes, if one does."""
+        reached = self.frames[decibels(self.msd) <= msd_db]
+        return round(reached[0]) - int(start) if reached.size else None
 
 
 @dataclass(frozen=True)
@@ -150,6 +155,10 @@ def _run(study: Study, rng: np.random.Generator) -> dict[str, Floats]:
 
 def _follow(adaptive: AdaptiveFilter, stage: Stage, every: int) -> Floats:
     """The rows of `Curves` for one stage, with the frames since the last point in the first."""
+    if len(stage.lead_in):
+        adaptive.freeze()
+        adaptive.process(stage.lead_in, np.zeros((len(stage.lead_in), len(stage.path))))
+        adaptive.freeze(False)
     trace = adaptive.trace(stage.reference, stage.echo + stage.noise, stage.path, every)
     assert trace.msd is not None
     starts = np.r_[0, trace.frames[:-1]]

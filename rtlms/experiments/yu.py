@@ -123,17 +123,12 @@ def _add_convergence(outcome: Outcome, figure: int, labels: list[str], results: 
         [Line(label, each.frames, each.support) for label, each in curves.items()],
     )
     rows = {
-        label: [*settled(each), *(_thousands_until(each, level) for level in (10, 3))]
+        label: [*settled(each), *(each.frames_until(level) for level in (15, 10, 3))]
         for label, each in curves.items()
     }
-    columns = "MSD, dB", "support", "to 10 dB", "to 3 dB"
-    title = f"Figure {figure}: the steady state, and thousands of samples to reach an MSD"
+    columns = "MSD, dB", "support", "to 15 dB", "to 10 dB", "to 3 dB"
+    title = f"Figure {figure}: the steady state, and samples to reach an MSD"
     outcome.tables.append(Table(title, columns, rows))
-
-
-def _thousands_until(curves: Curves, level_db: float) -> float | None:
-    reached = curves.frames[decibels(curves.msd) <= level_db]
-    return float(reached[0]) / 1000 if reached.size else None
 
 
 def _add_sparsities(outcome: Outcome, results: Results) -> None:

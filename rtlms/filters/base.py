@@ -132,6 +132,11 @@ class AdaptiveFilter(ABC):
         if frames:
             self._input_energy += energy
             error = self.cancel(columns, error) if self.frozen else self.adapt(columns, error)
+            if getattr(error, "shape", None) not in ((frames, mics), shape):
+                raise UsageError(
+                    f"{type(self).__name__}.adapt did not return the error.\n"
+                    "Return an array that is shaped like `mic`."
+                )
             if not _energy(error, error) <= self._ratio * self._input_energy:
                 raise self._diverged()
         return error.reshape(shape)

@@ -15,8 +15,8 @@ from rtlms.settings import DEFAULT_ALGORITHM, Settings
 if TYPE_CHECKING:
     from rtlms.filters.base import AdaptiveFilter
 
-#: A published filter's groups span this long unless the user says otherwise.
-DEFAULT_GROUP_MS = 2.0
+#: A published filter's groups span this long unless the user says otherwise, or it is short.
+DEFAULT_GROUP_MS, FEWEST_GROUPS = 2.0, 8
 #: Keywords that come from the stream or have a setting of their own.
 _NOT_PARAMETERS = {"taps", "group_size", "samplerate", "weights", "dtype"}
 
@@ -133,15 +133,24 @@ def build_filter(
 
 
 def create_filter(settings: Settings, samplerate: int) -> "AdaptiveFilter":
-    """The identifier's filter. A published one scales the parameters left out to the signal."""
-    name, taps = settings.algorithm, settings.taps(samplerate)
-    offered = {"taps": taps, "group_size": settings.group_size, "samplerate": samplerate}
+    """The identifier's filter."""
+    size, taps = settings.group_size, settings.taps(samplerate)
+    return scaled_filter(settings.algorithm, taps, samplerate, size, settings.parameters)
+
+
+def scaled_filter(
+    name: str, taps: int, samplerate: int, group_size: int | None, given: Mapping[str, float]
+) -> "AdaptiveFilter":
+    """Make a filter. A published one scales the parameters that are not given to the signal."""
+    offered = {"taps": taps, "group_size": group_size, "samplerate": samplerate}
     if not is_published(name):
-        return build_filter(name, settings.parameters, offered)
+        return build_filter(name, given, offered)
     from rtlms.filters.scaling import LEAST, Scaled
 
+    if group_size is None:
+        usual = round(DEFAULT_GROUP_MS * samplerate / 1000)
+        offered["group_size"] = min(usual, -(-taps // FEWEST_GROUPS))
     # The variable-parameter filters estimate the noise by themselves.
-    automatic = BUILT_IN[name].parameters.keys() - {*settings.parameters, "noise_var"}
-    offered["group_size"] = settings.group_size or round(DEFAULT_GROUP_MS * samplerate / 1000)
-    inner = build_filter(name, settings.parameters, offered | dict.fromkeys(automatic, LEAST))
-    return Scaled(inner, automatic)
+    automatic = BUILT_IN[name].parameters.keys() - {*given, "noise_var"}
+    inner = build_filter(name, given, offered | dict.fromkeys(automatic, LEAST))
+    return Scaled(inner, automatic) if automatic else inner

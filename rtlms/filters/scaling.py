@@ -78,7 +78,7 @@ class Scaled(AdaptiveFilter):
         self.inner.set_path(path)
 
     def __repr__(self) -> str:
-        automatic = ", ".join(sorted(self._automatic)) or "nothing"
+        automatic = ", ".join(sorted(self._automatic))
         return f"{AdaptiveFilter.__repr__(self.inner)} with {automatic} scaled to the signal"
 
     def _diverged(self) -> DivergenceError:

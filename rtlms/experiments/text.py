@@ -1,0 +1,58 @@
+"""An impulse response or a signal that was typed, or saved by a spreadsheet or a script."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from rtlms.arrays import Floats
+from rtlms.errors import RtlmsError
+
+_COMMENT = re.compile(r"[#%].*|^\s*\*.*|.*//.*")  # the last two are how REW writes its header
+_HEADING = re.compile(r"[\s,;]*(?!nan\b|inf\b)[^\W\d]", re.IGNORECASE)
+
+
+def read_numbers(file: Path) -> Floats:
+    """(channels, frames) from a column for each channel, or from a single row.
+
+    Headings above the numbers are passed over, and so are first columns that count lags or time.
+    """
+    try:
+        lines = file.read_text("utf-8-sig").splitlines()
+    except UnicodeError:
+        raise RtlmsError(f"{file} is not UTF-8 text.\nSave it as UTF-8.") from None
+    rows: dict[int, str] = {}
+    for number, line in enumerate(lines, 1):
+        line = _COMMENT.sub("", line.replace('"', "")).replace("\N{MINUS SIGN}", "-").strip()
+        if line.strip(",; \t") and (rows or not _HEADING.match(line)):
+            rows[number] = line
+    text = "\n".join(rows.values())
+    if "." not in text and re.search(r"\d,\d", text) and not re.search("[;\t]", text):
+        if len(rows) > 1 or text.count(",") == 1:
+            raise RtlmsError(
+                f"The commas in {file} could be decimal commas, or part the channels.\n"
+                "Use decimal points, or semicolons between the channels."
+            )
+    elif "." not in text:
+        rows = {number: re.sub(r"(\d),(\d)", r"\1.\2", line) for number, line in rows.items()}
+    table: list[list[float]] = []
+    for number, line in rows.items():
+        try:
+            table.append([float(cell) for cell in re.findall(r"[^\s,;]+", line)])
+            fits = len(table[-1]) == len(table[0])
+        except ValueError:
+            fits = False
+        if not fits:
+            raise RtlmsError(
+                f"Line {number} of {file} is {line[:40]!r}.\n"
+                "Give one tap a line, with a number for each channel."
+            )
+    columns = np.array(table, ndmin=2) if len(table) < 2 else np.array(table).T
+    while len(columns) > 1 and _counts_up(columns[0]):
+        columns = columns[1:]
+    return columns
+
+
+def _counts_up(column: Floats) -> bool:
+    steps = np.diff(column)
+    return len(steps) > 1 and bool(steps[0] > 0 and np.allclose(steps, steps[0], 0.1, 0))

@@ -1,20 +1,20 @@
 """Has the traces analysed in the background, as often as the visible view needs."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from rtlms.analysis.curves import misalignment_db
 from rtlms.analysis.path import read_path
 from rtlms.analysis.response import frequency_response
 from rtlms.audio.source import TruePath
-from rtlms_gui.background import Background
 from rtlms_gui.scene import Analysis, Trace
 
 #: While only the read-outs and the marks wait for the result.
 IDLE_INTERVAL_S = 0.125
 #: However many and long the paths are, analysis takes at most this share of a core.
-MAX_LOAD = 0.2
+MAX_LOAD = 0.25
 
 
 @dataclass(frozen=True)
@@ -27,27 +27,30 @@ class Needs:
 
 
 class Analyst:
-    def __init__(self, failed: Callable[[str], object]) -> None:
+    """Belongs to the window's thread, which calls `ask` in every frame."""
+
+    def __init__(self) -> None:
         self.results: dict[str, Analysis] = {}
+        self._thread = ThreadPoolExecutor(1, "rtlms analyst")
+        self._job: Future[dict[str, Analysis]] | None = None
         self._needs = Needs()
-        self._failed = failed
-        self._background = Background()
         self._asked: tuple[Hashable, tuple[Trace, ...]] = (None, ())
         self._due = 0.0
-        self._round = 0
 
     def clear(self) -> None:
         """Forget the results, those on their way included: they belong to another run."""
-        self.results, self._asked = {}, (None, ())
-        self._round += 1
+        self.results, self._asked, self._job = {}, (None, ()), None
 
     def ask(self, traces: tuple[Trace, ...], truth: TruePath | None, needs: Needs) -> None:
+        if self._job and self._job.done():
+            finished, self._job = self._job, None
+            self.results = finished.result()
         key = tuple(trace.key for trace in traces), id(truth), needs
-        if key == self._asked[0] or self._background.busy or time.monotonic() < self._due:
+        same_needs = needs == self._needs
+        if key == self._asked[0] or self._job or (same_needs and time.monotonic() < self._due):
             return
         self._asked = key, traces  # the traces are held so that their keys stay unique
-        known = self.results if needs == self._needs else {}
-        asked_in = self._round
+        known, self._needs = self.results if same_needs else {}, needs
 
         def job() -> dict[str, Analysis]:
             started, busy_s = time.monotonic(), time.thread_time()
@@ -58,11 +61,7 @@ class Analyst:
             self._due = started + max(rest_s, (time.thread_time() - busy_s) / MAX_LOAD)
             return results
 
-        def done(results: dict[str, Analysis]) -> None:
-            if asked_in == self._round:
-                self.results, self._needs = results, needs
-
-        self._background.run(job, done, self._failed)
+        self._job = self._thread.submit(job)
 
 
 def _analyse(trace: Trace, truth: TruePath | None, needs: Needs, old: Analysis | None) -> Analysis:

@@ -68,6 +68,7 @@ def command(
     control.storage, control.next_folder = kept, folder
     window.commands.record.setChecked(folder is not None)
     window.show()
+    window.activateWindow()
     if setup:
         control.sources.device.show_setup(setup)
     if demo:

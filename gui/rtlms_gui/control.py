@@ -1,7 +1,7 @@
 """What the commands and the left panels do to the run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -165,8 +165,6 @@ class Control(QObject):
         self.sources.tabs.setEnabled(self._recording is None)
 
     def remember(self) -> None:
-        settings = asdict(self._wanted)
-        self._memory.put("filter", {name: settings[name] for name in REMEMBERED_SETTINGS})
         self._memory.put("runs_folder", str(self.runs_folder))
         self.sources.device.remember()
 
@@ -194,10 +192,13 @@ class Control(QObject):
         if self.engine.moment and not self.engine.running:
             self.told.emit("Press Start to run with the new settings.")
         self.configure(settings)
+        # Only what is chosen here is remembered. Options and run folders hold for one launch.
+        self._memory.put("filter", {name: vars(self._wanted)[name] for name in REMEMBERED_SETTINGS})
 
     def _start_or_stop(self) -> None:
         if self.engine.running or self.engine.opening:
             self.engine.stop()
+            self._commands.record.setChecked(False)
         else:
             self.start()
 

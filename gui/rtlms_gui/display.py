@@ -44,7 +44,7 @@ class Display(QObject):
         self.stored: list[Trace] = []
         self._stored_count = 0
         self._inspected: Moment | None = None
-        self._analyst = Analyst(self.failed.emit)
+        self._analyst = Analyst()
         self._numbers_due = 0.0
         self._shape = (0, 0)
 

@@ -19,6 +19,8 @@ from rtlms_gui.history import History, Moment
 STREAM_INTERVAL_S, FILE_INTERVAL_S, FILE_MOMENTS = 0.2, 0.1, 600
 #: How long a worker gets to end: with a recording to finish, and without.
 RECORDING_PATIENCE_S, PATIENCE_S = 20.0, 3.0
+#: Findings that must not wait for the user to look at the list.
+URGENT = ("device_lost", "too_slow")
 
 Heard = Literal["mic", "residual"]
 
@@ -107,6 +109,15 @@ class Engine(QObject):
         if (snapshot := self.worker.snapshot) is None:
             return None
         return Moment(snapshot, self.worker.source.true_path, self.worker.compared_snapshot)
+
+    @property
+    def urgent(self) -> str | None:
+        """Why audio is being lost, or is about to be."""
+        if not self.running or self.worker is None or not self.worker.source.live:
+            return None
+        findings = snapshot.findings if (snapshot := self.worker.snapshot) else ()
+        told = (each.message for each in findings if each.active and each.code in URGENT)
+        return next(told, self.worker.status.warning)
 
     def start(self, open_source: Callable[[], Source], settings: Settings) -> None:
         """End the present run and begin another. If that fails, the old result stays on view."""

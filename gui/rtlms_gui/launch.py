@@ -70,7 +70,7 @@ def settle() -> None:
 
 
 def run(application: QApplication, window: "Window") -> None:
-    """Run until the window is closed. Ctrl-C and SIGTERM close it as the user would."""
+    """Run until the window is closed. Ctrl-C, SIGTERM and SIGHUP close it as the user would."""
     seen: set[str] = set()
 
     def report(
@@ -82,7 +82,7 @@ def run(application: QApplication, window: "Window") -> None:
             window.banner.say(message)
 
     sys.excepthook = report
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
     settle()
     application.exec()

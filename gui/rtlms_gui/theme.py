@@ -56,13 +56,15 @@ QPushButton:checked {{ background: #24465c; border-color: {ACCENT}; }}
 QPushButton:disabled {{ background: {WINDOW}; color: {FAINT}; }}
 QPushButton#primary {{ background: {ACCENT}; border-color: {ACCENT}; color: {PLOT}; }}
 QComboBox, QLineEdit {{ border: 1px solid {LINE}; border-radius: 4px; min-height: 20px; }}
-QComboBox {{ background: {CONTROL}; padding: 0 0 0 6px; }}
+QComboBox {{ background: {CONTROL}; padding: 0 0 0 6px; combobox-popup: 0; }}
 QLineEdit {{ background: {PLOT}; padding: 0 3px; }}
 QComboBox:hover, QComboBox:focus, QLineEdit:focus {{ border-color: {MUTED}; }}
 QComboBox:disabled, QLineEdit:disabled {{ background: {CARD}; color: {FAINT}; }}
 QComboBox::drop-down {{ border: none; width: 18px; }}
 QComboBox::down-arrow {{ image: url("{IMAGES}/down.svg"); width: 10px; height: 10px; }}
-QComboBox::item:selected {{ background: {LINE}; }}
+QComboBox QAbstractItemView {{ background: {CONTROL}; border: 1px solid {FAINT}; outline: none; }}
+QComboBox QAbstractItemView::item {{ padding: 3px; }}
+QComboBox QAbstractItemView::item:selected {{ background: {FAINT}; }}
 QTabBar::tab {{ color: {MUTED}; padding: 5px 10px; border-bottom: 2px solid transparent; }}
 QTabBar::tab:hover {{ color: {TEXT}; }}
 QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {ACCENT}; }}

@@ -15,6 +15,7 @@ from PyQt5.QtWidgets import (
     QLineEdit,
     QPushButton,
     QSizePolicy,
+    QStyledItemDelegate,
     QTabBar,
     QWidget,
 )
@@ -44,6 +45,8 @@ def yielding(widget: QWidget) -> None:
 def choice(tip: str, items: Iterable[tuple[str, object]] = (), default: object = None) -> QComboBox:
     box = QComboBox()
     box.setToolTip(tip)
+    box.setMaxVisibleItems(20)
+    box.setItemDelegate(QStyledItemDelegate(box))  # the default ignores the style sheet
     # A focused box would take the single-key shortcuts for a search.
     box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     for text, value in items:

@@ -1,5 +1,6 @@
 """The main window: its layout, its frame clock, and the wiring between its parts."""
 
+import time
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from rtlms_gui.panels.status import StatusBar
 from rtlms_gui.widgets import column, holder, row
 
 FRAME_MS = 32
+#: The share of a core that drawing may take.
+MAX_LOAD = 0.5
 #: A smaller screen cuts it down.
 DEFAULT_SIZE = (1280, 720)
 
@@ -45,6 +48,7 @@ class Window(QMainWindow):
         self._connect()
         memory.keep("layout/panels", self.commands.panels)
         self.commands.welcome.setChecked(not memory.get("introduced", False))
+        self._busy_s, self._frame_s = time.thread_time(), 0.0
         self._clock = QTimer(self)
         self._clock.setTimerType(Qt.TimerType.PreciseTimer)
         self._clock.timeout.connect(self.refresh)
@@ -52,11 +56,12 @@ class Window(QMainWindow):
 
     def refresh(self) -> None:
         """Draw one frame."""
+        self._pace()
         self.control.poll()
         moment = self.engine.moment
         self.display.show_moment(self.engine.history, moment)
         self.status.show_engine(self.engine, moment)
-        self.banner.watch(moment.snapshot.findings if moment and self.engine.running else ())
+        self.banner.watch(self.engine.urgent)
         self.engine.heard_mic = self.display.path[0]
         chosen, commands = self.display.scene.chosen, self.commands
         found = chosen is not None and bool(chosen.taps.any())
@@ -84,6 +89,14 @@ class Window(QMainWindow):
             self.hide()
             self.control.failed.connect(say)  # the banner is gone
             self.ended_cleanly = self.engine.shut_down()
+
+    def _pace(self) -> None:
+        """Slow the frames down when they get costly: the worker must not lose audio to them."""
+        before_s, self._busy_s = self._busy_s, time.thread_time()
+        self._frame_s += 0.1 * (min(self._busy_s - before_s, 0.05) - self._frame_s)
+        interval_ms = max(FRAME_MS, 8 * round(1000 * self._frame_s / MAX_LOAD / 8))
+        if interval_ms != self._clock.interval():
+            self._clock.setInterval(interval_ms)
 
     def _lay_out(self) -> None:
         self._left = QScrollArea()

@@ -159,11 +159,11 @@ def test_run_folder_shows_its_history_and_replays(user, recording, tmp_path):
 
 def test_closing_finishes_a_recording_which_replays_exactly(user, tmp_path):
     user.start_demo()
+    unrecorded = user.engine.history
     user.press("Ctrl+R")
     user.until(lambda: "Recording" in user.window.status.state.text())
-    user.until(lambda: user.engine.history.end_s < 0.5 or user.engine.worker.status.recording)
-    user.wait_for_erle(20)
-    user.qtbot.wait(600)
+    user.until(lambda: user.display.scene.history is not unrecorded)
+    user.until(lambda: user.engine.history.end_s > 1)
     user.drop(tmp_path)
     assert "being recorded" in user.message
     user.window.close()

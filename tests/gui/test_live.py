@@ -53,14 +53,16 @@ def test_live_run_identifies_the_room_and_is_recorded(room, user, loudness, tmp_
     user.type(device.mic_channels, "1,2")
     user.choose(device.reference, "Play pink noise")
     user.press("Ctrl+R")
+    device.level.selectAll()
+    user.qtbot.keyClicks(device.level, "-33")
     assert loudness() < SILENT_DB
     user.press("Space")
     user.until(lambda: user.snapshot and room.misalignment_db(user.snapshot.path) < -25)
     user.wait_for_erle(25)
     source, before_db = user.engine.worker.source, loudness()
-    assert source.setup.probe == "pink"
+    assert (source.setup.probe, source.setup.level_db) == ("pink", -33)
 
-    user.type(device.level, "-45")
+    user.type(device.level, "-48")
     user.until(lambda: loudness() == pytest.approx(before_db - 15, abs=2))
     device.level.setFocus()
     user.qtbot.keyClick(device.level, Qt.Key.Key_M)

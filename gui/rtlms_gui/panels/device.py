@@ -111,6 +111,7 @@ class DevicePage(QWidget):
 
     def setup(self) -> DeviceSetup:
         """What the fields say, or `UsageError`."""
+        self.level.interpretText()  # a level that is typed counts, with or without Return
         reference = self.reference.currentData()
         plays = reference not in (LOOPBACK, SECOND_INPUT)
         recorded = self.reference_channels.text().strip() or "1"

@@ -27,8 +27,6 @@ FIELD_NAMES = {
     "--probe": "Reference",
     "--reference-device": "Reference",
 }
-#: Findings that mean lost audio. They must not wait for the user to look at the list.
-URGENT = ("device_lost", "too_slow")
 
 
 def in_window_terms(message: str) -> str:
@@ -62,11 +60,8 @@ class Banner(QFrame):
         self.text.setText(in_window_terms(message))
         self.show()
 
-    def watch(self, findings: Sequence[Finding]) -> None:
-        """Say an urgent finding once, and take it back when it is over."""
-        urgent = next(
-            (each.message for each in findings if each.active and each.code in URGENT), None
-        )
+    def watch(self, urgent: str | None) -> None:
+        """Say an urgent message once, and take it back when it is over."""
         before, self._urgent = self._urgent, urgent
         if urgent and urgent != before:
             self.say(urgent)

@@ -98,7 +98,7 @@ class Marks(Layer[Mark]):
                 continue
             if mark.y is None:
                 style = Qt.PenStyle.SolidLine if mark.solid else Qt.PenStyle.DotLine
-                painter.setPen(QPen(theme.faded(mark.colour, 0.8), 0, style))
+                painter.setPen(QPen(theme.faded(mark.colour, 0.8), 1, style))
                 painter.drawLine(QLineF(x, 0, x, area.height()))
                 tops = [1.0, 1.0 + LINE_HEIGHT]
             else:
@@ -124,7 +124,7 @@ class Marks(Layer[Mark]):
     @staticmethod
     def _ring(painter: QPainter, centre: QPointF, colour: str, label_y: float) -> None:
         painter.save()
-        painter.setPen(QPen(theme.faded(colour, 0.5), 0))
+        painter.setPen(QPen(theme.faded(colour, 0.5), 1))
         painter.drawLine(centre, QPointF(centre.x(), label_y))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(QColor(theme.TEXT), 1))

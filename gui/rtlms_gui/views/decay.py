@@ -36,9 +36,8 @@ class DecayView(View):
         for each in scene.analysed:
             if each.reading and len(each.reading.decay_ms):
                 trace, reading = each.trace, each.reading
-                self.plot.curve(
-                    reading.decay_ms, reading.decay_db, trace.colour, trace.opacity, bold=True
-                )
+                line = reading.decay_ms, reading.decay_db, trace.colour, trace.opacity
+                self.plot.curve(*line, bold=trace.role != "other")
                 legend.insert(0, (trace.name, trace.colour))
         if scene.traces:
             self.follow_x((0, max(trace.snapshot.settings.tail_ms for trace in scene.traces)))

@@ -76,11 +76,15 @@ class FrequencyView(View):
 
     @staticmethod
     def _draw(plot: Plot, trace: Trace, response: Response, values: Floats, jump: float) -> None:
-        """The whole curve faded and its trusted stretches over it, both broken where it wraps."""
+        """The whole curve faded and its trusted stretches over it, both broken where it wraps.
+
+        Of the microphones in the background, only the trusted stretches are drawn.
+        """
         wraps = np.flatnonzero(np.abs(np.diff(values)) > jump) + 1
         x = np.log10(response.hz)
         x = np.insert(x, wraps, x[wraps])
-        for shown, opacity in ((True, UNTRUSTED_OPACITY), (response.trusted, 1.0)):
+        layers = [(True, UNTRUSTED_OPACITY), (response.trusted, 1.0)]
+        for shown, opacity in layers[trace.role == "other" :]:
             bold = opacity == 1 and trace.role != "other"
             y = np.insert(np.where(shown, values, np.nan), wraps, np.nan)
             plot.curve(x, y, trace.colour, opacity * trace.opacity, bold=bold)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt5.QtCore import QEvent, QObject, QPointF, Qt, pyqtSignal
+from PyQt5.QtCore import QEvent, QObject, QPointF, QRectF, Qt, pyqtSignal
 
 from rtlms.arrays import Floats
 from rtlms.snapshot import SILENCE_DB
@@ -16,6 +16,30 @@ from rtlms_gui.views.axes import Axis
 AXIS_WIDTH = 56
 BOLD_WIDTH, MAX_BOLD_POINTS = 1.4, 620
 Span = tuple[float, float]
+
+
+class Curve(pg.PlotCurveItem):  # type: ignore[misc]
+    """A line that spares pyqtgraph's bookkeeping, which would cost more than painting it."""
+
+    def __init__(self, box: Any) -> None:
+        self._box = box
+        super().__init__()
+        self.colour = ""
+        self._look: object = None
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(self._box.viewRect())
+
+    def dress(self, colour: str, opacity: float, bold: bool, filled: bool) -> None:
+        width = BOLD_WIDTH * self.getViewWidget().devicePixelRatioF() if bold else 1
+        if (look := (colour, opacity, width, filled)) == self._look:
+            return
+        self._look, self.colour = look, colour
+        self.setPen((theme.dimmed if bold else theme.faded)(colour, opacity), width=width)
+        self.setSegmentedLineMode("on" if bold else "off")
+        self.setBrush(theme.faded(colour, 0.28) if filled else None)
+        self.setFillLevel(SILENCE_DB if filled else None)
+        self.opts["antialias"] = bold
 
 
 class Plot(QObject):
@@ -48,7 +72,7 @@ class Plot(QObject):
         self.bands = Bands(self.box)
         self.marks = Marks(self.box)
         self.zoomed = False
-        self._curves: list[Any] = []
+        self._curves: list[Curve] = []
         self._used = 0
         self._hairline = self.add(pg.InfiniteLine(pen=pg.mkPen(theme.FAINT)), z=50)
         self._hairline.hide()
@@ -136,25 +160,16 @@ class Plot(QObject):
         A bold line is smooth, and so slow to paint that a long one is drawn plain all the same.
         """
         if self._used == len(self._curves):
-            self._curves.append(self.add(pg.PlotCurveItem(), z=1 + self._used / 1000))
+            self._curves.append(self.add(Curve(self.box), z=1 + self._used / 1000))
         item = self._curves[self._used]
         self._used += 1
-        bold = bold and len(x) <= MAX_BOLD_POINTS
-        if bold:
-            width = BOLD_WIDTH * self.widget.devicePixelRatioF()
-            pen = pg.mkPen(theme.dimmed(colour, opacity), width=width)
-        else:
-            pen = pg.mkPen(theme.faded(colour, opacity), width=1)
-        item.setSegmentedLineMode("on" if bold else "off")
-        item.setBrush(theme.faded(colour, 0.28) if filled else None)
-        item.setFillLevel(SILENCE_DB if filled else None)
-        connect = "all" if np.isfinite(y).all() else "finite"
-        item.setData(x, y, pen=pen, connect=connect, antialias=bold, name=colour)
+        item.dress(colour, opacity, bold and len(x) <= MAX_BOLD_POINTS, filled)
+        item.setData(x, y, connect="all" if np.isfinite(y).all() else "finite")
         item.show()
 
     def curves(self) -> list[tuple[Floats, Floats, str]]:
         """What is drawn now: each line's x, y and colour."""
-        return [(*item.getData(), item.name()) for item in self._curves[: self._used]]
+        return [(*item.getData(), item.colour) for item in self._curves[: self._used]]
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if event is not None and event.type() == QEvent.Type.Leave:

@@ -109,8 +109,7 @@ class TimelineView(View):
             index, low, _ = envelope(np.where(known, values, np.inf), bins)
             high = envelope(np.where(known, values, -np.inf), bins)[2]
             times, values = zigzag(times[index.astype(int)], low, high)
-        else:
-            holes = np.flatnonzero(np.diff(times) > MAX_STEP_S) + 1
+        elif len(holes := np.flatnonzero(np.diff(times) > MAX_STEP_S) + 1):
             times, values = np.insert(times, holes, times[holes]), np.insert(values, holes, np.nan)
         values = self.heights(np.where(np.isfinite(values), values, np.nan))
         plot.curve(times, values, colour, opacity, bold=opacity == 1)

@@ -7,12 +7,13 @@ convolution takes its share of the same cores.
 """
 
 import argparse
-import json
+import filecmp
 import os
 import resource
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -30,11 +31,25 @@ CASES = [(1, 256), (8, 256), (1, 2000), (16, 2000)]
 
 
 def rtlms(*arguments, **options):
-    """Run the command, and return the seconds that it took on the clock and on the processor."""
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    """Run the command, and return the seconds that it took."""
+    started = time.perf_counter()
     subprocess.run([RTLMS, *map(str, arguments)], check=True, capture_output=True, **options)
+    return time.perf_counter() - started
+
+
+def log(seconds, *arguments):
+    """Run `rtlms log`, and stop it if it is late. Returns the cores used, and when it warned."""
+    command = [RTLMS, "log", "--duration", seconds, *arguments]
+    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(list(map(str, command)), **pipes) as process:
+        timer = threading.Timer(seconds + 5, process.terminate)
+        timer.start()
+        warned = [time.perf_counter() - started for line in process.stderr if "keep up" in line]
+    timer.cancel()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter() - started, sum(after[:2]) - sum(before[:2])
+    cores = (sum(after[:2]) - sum(before[:2])) / (time.perf_counter() - started)
+    return cores, min(warned, default=None)
 
 
 def start_up(folder):
@@ -43,9 +58,9 @@ def start_up(folder):
     soundfile.write(call, np.c_[noise, convolve(noise, room_response(16_000))], 16_000)
     empty_cache = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
     times = {
-        "`rtlms --help`": [rtlms("--help")[0] for _ in range(7)],
-        "replay of 1 s": [rtlms("replay", call, "-o", folder / str(n))[0] for n in range(7)],
-        "the same, compiling": [rtlms("replay", call, "-o", folder / "cold", env=empty_cache)[0]],
+        "`rtlms --help`": [rtlms("--help") for _ in range(7)],
+        "replay of 1 s": [rtlms("replay", call, "-o", folder / str(n)) for n in range(7)],
+        "the same, compiling": [rtlms("replay", call, "-o", folder / "cold", env=empty_cache)],
     }
     print("| start-up | median, s |\n|---|---|")
     for name, seconds in times.items():
@@ -54,26 +69,22 @@ def start_up(folder):
 
 def live(folder, mics, tail_ms, seconds):
     with VirtualRoom(room_response(RATE, mics=mics), RATE, noise_db=-80, patient=False) as room:
-        options = ["--mic-channels", f"1-{mics}", "--tail-ms", tail_ms, "--duration", seconds]
-        _, busy_s = rtlms("log", "-o", folder, *options)
+        options = ["--mic-channels", f"1-{mics}", "--tail-ms", tail_ms]
+        cores, warned_s = log(seconds, "-o", folder, *options)
     run = load_run(folder)
-    findings = [event for event in run.events() if event.kind == "finding"]
-    told = next((each.sample / RATE for each in findings if each.data["code"] == "too_slow"), None)
-    xruns = any(each.data["code"] == "xrun" for each in findings)
+    xruns = any(finding["code"] == "xrun" for finding in run.summary["findings"])
     same = "not tried"
-    if told is None:
-        rtlms("replay", folder, "-o", folder / "again")
-        same = (folder / "residual.wav").read_bytes() == (
-            folder / "again/residual.wav"
-        ).read_bytes()
+    if warned_s is None:
+        rtlms("replay", folder, "-o", again := folder / "again")
+        same = filecmp.cmp(folder / "residual.wav", again / "residual.wav", shallow=False)
     cells = [
         f"{mics} x {tail_ms} ms",
-        f"{busy_s / seconds:.2f}",
+        f"{cores:.2f}",
         run.summary["dropped_frames"],
-        json.dumps(xruns),
-        "no" if told is None else f"{told:.1f} s into the audio",
+        "yes" if xruns else "no",
+        "no" if warned_s is None else f"{warned_s:.1f} s after the launch",
         f"{room.misalignment_db(run.snapshot.path):.1f}",
-        str(same).lower(),
+        {True: "yes", False: "no"}.get(same, same),
     ]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 

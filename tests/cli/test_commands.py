@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from rtlms.audio.synthetic import convolve, room_response
 from rtlms.cli import main
 from rtlms.runs import load_run
 from tests.runs.scripted import RATE, RTLMS, audio, echo_pair, rtlms
@@ -86,6 +88,24 @@ def test_bad_input_gets_one_message_and_leaves_nothing(command, tmp_path, line, 
     assert (result, out, message in err) == (status, "", True), err
     assert len(err.splitlines()) <= 2
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_finding_is_in_the_terminal_the_summary_and_the_events(command):
+    soundfile.write("other.wav", echo_pair(4, seed=1)[1], RATE)
+    status, out, _ = command("replay far.wav other.wav -o run")
+    run = load_run("run")
+    [finding] = [each for each in run.summary["findings"] if each["code"] == "no_echo"]
+    assert (status, finding["message"] in out) == (0, True)
+    assert finding in [event.data for event in run.events()]
+
+
+def test_the_room_preset_gives_each_microphones_decay(command):
+    path = room_response(RATE, 0.8, t60_s=0.6, distance_m=2, mics=2)
+    reference = echo_pair(20)[0]
+    soundfile.write("room.wav", np.c_[reference, convolve(reference[:, 0], path)], RATE, "FLOAT")
+    _, out, _ = command("replay room.wav --preset room -o run")
+    decays = [float(seconds) for seconds in re.findall(r"T20 ([\d.]+) s", out)]
+    assert decays == pytest.approx([0.6, 0.6], rel=0.15)
 
 
 def test_an_earlier_run_is_never_overwritten(command):

@@ -87,7 +87,7 @@ def run(runs: Runs) -> Outcome:
         title = f"{kind.capitalize()} input"
         lines = [Line(label, each.frames, decibels(each.msd)) for label, each in curves.items()]
         rows: dict[str, Sequence[float | None]]
-        rows = {label: _settled(each.frames, each.msd) for label, each in curves.items()}
+        rows = {label: settled(each.frames, each.msd) for label, each in curves.items()}
         if kind == "white":
             active = np.count_nonzero(list(SYSTEMS.values()), axis=1)
             rows[_BOUND] = decibels(NOISE_VAR * active / FRAMES).tolist()
@@ -107,7 +107,8 @@ def run(runs: Runs) -> Outcome:
     return outcome
 
 
-def _settled(frames: Floats, msd: Floats) -> list[float]:
+def settled(frames: Floats, msd: Floats) -> list[float]:
+    """The MSD in dB at the end of each system."""
     return [
         float(decibels(msd[(frames > end - SETTLED) & (frames <= end)].mean())) for end in _ENDS
     ]
@@ -129,8 +130,8 @@ def _add_model(outcome: Outcome, white: dict[str, Curves]) -> None:
         ]
         panels.append(Panel(label, "frame", "msd_db", lines))
         gap = decibels(model / simulated)
-        settled = np.subtract(_settled(frames, model), _settled(frames, simulated))
-        rows[label] = [*settled, np.sqrt(np.mean(gap**2)), gap[np.argmax(np.abs(gap))]]
+        ends = np.subtract(settled(frames, model), settled(frames, simulated))
+        rows[label] = [*ends, np.sqrt(np.mean(gap**2)), gap[np.argmax(np.abs(gap))]]
     outcome.figures["jin-model"] = panels
     title = "White input: the transient model less the simulation, in dB"
     outcome.tables.append(Table(title, [*SYSTEMS, "whole curve, RMS", "worst point"], rows))

@@ -188,3 +188,12 @@ def test_a_parameter_can_change_in_mid_stream_for_each_microphone():
     adaptive.mu = [0.0, 0.01]
     adaptive.process(reference, mic)
     assert adaptive.weights.any(axis=(1, 2)).tolist() == [False, True]
+
+
+def test_a_filter_that_forgets_to_return_its_error_is_told():
+    class Forgetful(PythonLMS):
+        def adapt(self, reference, mic):
+            super().adapt(reference, mic)
+
+    with pytest.raises(UsageError, match=r"Forgetful\.adapt did not return"):
+        Forgetful(4).process(np.ones(3), np.ones(3))

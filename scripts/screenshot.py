@@ -1,4 +1,7 @@
-"""Take the README's picture of the window. With no screen: xvfb-run python scripts/screenshot.py"""
+"""Take the README's picture of the window, which runs the demo for half a minute.
+
+python scripts/screenshot.py [FILE]
+"""
 
 import argparse
 import os
@@ -26,14 +29,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture", nargs="?", type=Path, default=PICTURE)
     picture = parser.parse_args().picture
-    os.environ.setdefault("QT_SCALE_FACTOR", "1.5")
-    _application = launch.application("run this under xvfb-run.")
+    # Drawn in memory, so that the picture is the same with any screen or with none.
+    os.environ.update(QT_QPA_PLATFORM="offscreen", QT_SCALE_FACTOR="1.5", QT_FONT_DPI="96")
+    _application = launch.application()
     with tempfile.TemporaryDirectory() as folder:
         window = Window(Memory(QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat)))
         window.resize(1280, 720)
         window.show()
         demo = window.control.sources.demo
+        demo.mics.setCurrentText("2")
         window.welcome.demo.click()
+        window.commands.decibels.trigger()
         for time_s, button in ((9, demo.talker), (13, demo.talker), (18, demo.move_mic)):
             run_until(window, time_s)
             button.click()

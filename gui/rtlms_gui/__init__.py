@@ -1,3 +1,1 @@
 """The rtlms window: a view on the identifier's snapshots."""
-
-DEMO_SAMPLERATE = 16_000

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from rtlms.cli.log import DEMO_SAMPLERATE
 from rtlms.cli.options import ChannelFlags, DeviceFlags, FileFlags, FilterFlags, StorageFlags
 from rtlms.cli.shell import as_command, new_app, run_app
 from rtlms.errors import RtlmsError, UsageError
-from rtlms_gui import DEMO_SAMPLERATE
 
 WITHOUT_WINDOW = "rtlms replay and rtlms log do the same job in the terminal."
 
@@ -22,7 +22,7 @@ def command(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[FILE]...",
+            metavar="FILE",
             help="A reference and a microphone file, one file that holds both, or a run folder.",
             show_default=False,
         ),
@@ -76,8 +76,10 @@ def command(
         control.start_demo()
     elif paths:
         control.open(paths, selection, filter.settings)
-    elif setup or control.sources.page is control.sources.device:
-        control.use_device()
+    else:
+        if setup or control.sources.page is control.sources.device:
+            control.use_device()
+        window.engine.warm_up(control.filter.settings)
     launch.run(application, window)
 
 

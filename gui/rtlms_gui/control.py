@@ -210,7 +210,10 @@ class Control(QObject):
             self.sources.device.enter()
 
     def _swap(self) -> None:
-        self.open(self.sources.files.paths[::-1])
+        files = self.sources.files
+        self.open(
+            files.paths[::-1], replace(files.given, reference_channels=None, mic_channels=None)
+        )
 
     def _prepare(self) -> None:
         """Set up a new worker before its first sample."""

@@ -137,7 +137,7 @@ class Display(QObject):
             view.fit()
         self._fit_timelines()
 
-    def show_moment(self, history: History | None, latest: Moment | None) -> None:
+    def show_moment(self, history: History | None, latest: Moment | None, idle: str) -> None:
         if history is not self.scene.history:
             self._begin(history)
         moment = self._inspected or latest
@@ -156,6 +156,7 @@ class Display(QObject):
             self._inspected.time_s if self._inspected else None,
             describe(rival.settings.algorithm).title if rival else None,
             self.span.currentData(),
+            "" if moment else idle,
         )
         if self.plots.isVisible():
             self.upper.view.show_scene(self.scene)

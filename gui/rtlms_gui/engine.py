@@ -9,6 +9,7 @@ from rtlms.arrays import Floats
 from rtlms.audio.player import Player
 from rtlms.audio.source import Source
 from rtlms.errors import RtlmsError
+from rtlms.identifier import warm_up
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Metrics, Snapshot
 from rtlms.worker import Listener, Worker
@@ -83,7 +84,7 @@ class Engine(QObject):
         self._player: Player | None = None
         self._feed: Feed | None = None
         self._stored: tuple[History, Moment] | None = None
-        self._background = Background()
+        self._background, self._warming = Background(), Background()
         self._request = self._listen_request = 0
         self._stopping = False
         self._ended: list[Worker] = []
@@ -118,6 +119,10 @@ class Engine(QObject):
         findings = snapshot.findings if (snapshot := self.worker.snapshot) else ()
         told = (each.message for each in findings if each.active and each.code in URGENT)
         return next(told, self.worker.status.warning)
+
+    def warm_up(self, settings: Settings) -> None:
+        """Compile or load the filter while the user is still choosing a source."""
+        self._warming.run(lambda: warm_up(settings), lambda _: None, self.failed.emit)
 
     def start(self, open_source: Callable[[], Source], settings: Settings) -> None:
         """End the present run and begin another. If that fails, the old result stays on view."""
@@ -230,14 +235,15 @@ class Engine(QObject):
 
     def shut_down(self) -> bool:
         """End everything, and wait for recordings to be whole. False if a thread is still busy."""
+        patience_s = 0 if self.compiling else PATIENCE_S
         self.stop()
         workers = [*self._ended, *filter(None, [self.worker])]
         waits = [
-            worker.wait(RECORDING_PATIENCE_S if worker.status.recording else PATIENCE_S)
+            worker.wait(RECORDING_PATIENCE_S if worker.status.recording else patience_s)
             for worker in workers
         ]
         self.poll()
-        return self._background.wait(PATIENCE_S) and all(waits)
+        return self._background.wait(PATIENCE_S) and all(waits) and not self._warming.busy
 
     def _replace(
         self, worker: Worker | None, feed: Feed | None, stored: tuple[History, Moment] | None

@@ -62,6 +62,8 @@ class Scene:
     rival_name: str | None = None
     #: How much time the timeline and the waterfall show. None is the whole run.
     span_s: float | None = None
+    #: Why there are no traces, if there are none.
+    idle: str = ""
 
     def window(self, now_s: float) -> tuple[float, float]:
         """The stretch of time to show when the newest data is from `now_s`."""

@@ -21,9 +21,11 @@ from rtlms_gui.panels.messages import Banner, Welcome
 from rtlms_gui.panels.status import StatusBar
 from rtlms_gui.widgets import column, holder, row
 
-FRAME_MS = 32
-#: The share of a core that drawing may take.
-MAX_LOAD = 0.5
+FRAME_MS = 30
+#: The share of a core that drawing may take: at real time, and while it holds up a recording.
+MAX_LOAD, FULL_SPEED_LOAD = 0.5, 0.12
+MAX_FRAME_MS = 128
+COMPILING = "The filter is being compiled for this machine. That takes some seconds, once."
 #: A smaller screen cuts it down.
 DEFAULT_SIZE = (1280, 720)
 
@@ -59,7 +61,10 @@ class Window(QMainWindow):
         self._pace()
         self.control.poll()
         moment = self.engine.moment
-        self.display.show_moment(self.engine.history, moment)
+        idle = "Choose a source and press Start."
+        if self.engine.running or self.engine.opening:
+            idle = COMPILING if self.engine.compiling else "Starting…"
+        self.display.show_moment(self.engine.history, moment, idle)
         self.status.show_engine(self.engine, moment)
         self.banner.watch(self.engine.urgent)
         self.engine.heard_mic = self.display.path[0]
@@ -94,7 +99,11 @@ class Window(QMainWindow):
         """Slow the frames down when they get costly: the worker must not lose audio to them."""
         before_s, self._busy_s = self._busy_s, time.thread_time()
         self._frame_s += 0.1 * (min(self._busy_s - before_s, 0.05) - self._frame_s)
-        interval_ms = max(FRAME_MS, 8 * round(1000 * self._frame_s / MAX_LOAD / 8))
+        worker = self.engine.worker
+        share = (
+            FULL_SPEED_LOAD if worker and not worker.realtime and self.engine.running else MAX_LOAD
+        )
+        interval_ms = min(max(FRAME_MS, 8 * round(1000 * self._frame_s / share / 8)), MAX_FRAME_MS)
         if interval_ms != self._clock.interval():
             self._clock.setInterval(interval_ms)
 

@@ -126,6 +126,18 @@ def test_files_open_in_either_order_and_play_at_either_speed(user, recording):
     assert (len(user.snapshot.mics), user.reads("delay")) == (1, recording.SECOND_MS)
 
 
+def test_files_in_the_wrong_order_can_be_swapped(user, tmp_path):
+    played = np.random.default_rng(0).normal(0, 0.1, 24_000)
+    soundfile.write(tmp_path / "a.wav", 0.5 * np.roll(played, 160), 8000)
+    soundfile.write(tmp_path / "b.wav", played, 8000)
+    user.drop(tmp_path / "a.wav", tmp_path / "b.wav")
+    user.wait_for_end()
+    assert user.reads("delay") != 20
+    user.click(user.sources.files.swap)
+    user.wait_for_end()
+    assert user.reads("delay") == 20
+
+
 def test_clicked_moment_can_be_stored_and_overlaid(analysed, recording):
     user, plot = analysed, analysed.display.impulse.plot
     user.click_plot(user.display.levels.erle, 4)

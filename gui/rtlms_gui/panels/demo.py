@@ -7,7 +7,7 @@ from PyQt5.QtWidgets import QCheckBox, QSlider, QWidget
 
 from rtlms.audio.simulated import MAX_DISTANCE_M, MIN_DISTANCE_M, SIGNALS, SimulatedRoom
 from rtlms.audio.source import Source
-from rtlms_gui import DEMO_SAMPLERATE
+from rtlms.cli.log import DEMO_SAMPLERATE
 from rtlms_gui.widgets import button, choice, column, form, label, row, select
 
 #: The places, in decimetres, that the button sends the microphone to in turn.

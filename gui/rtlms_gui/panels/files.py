@@ -22,7 +22,8 @@ class FilesPage(QWidget):
         super().__init__()
         self.paths: list[Path] = []
         self.is_run = False
-        self._selection = Selection()
+        #: What the command line said. The fields have the last word on the channels.
+        self.given = Selection()
         self.open = button("Open…", "Open one file with both signals, or a pair of files")
         self.open_run = button("Run…", "Open a run folder")
         self.swap = button("Swap", "Exchange the reference and the microphone file")
@@ -43,7 +44,7 @@ class FilesPage(QWidget):
         self.choose([], Selection())
 
     def choose(self, paths: Sequence[Path], selection: Selection) -> None:
-        self.paths, self._selection = list(paths), selection
+        self.paths, self.given = list(paths), selection
         self.is_run = len(paths) == 1 and paths[0].is_dir()
         for field, path in ((self.reference_name, paths[:1]), (self.mic_name, paths[-1:])):
             field.setText(path[0].name if path else "none")
@@ -55,7 +56,7 @@ class FilesPage(QWidget):
     def selection(self) -> Selection:
         """What the fields say, or `UsageError`."""
         return replace(
-            self._selection,
+            self.given,
             reference_channels=parse_channels(self.reference_channels.text().strip() or None),
             mic_channels=parse_channels(self.mic_channels.text().strip() or None),
         )

@@ -3,7 +3,6 @@
 import math
 
 import pyqtgraph as pg
-from PyQt5.QtWidgets import QGraphicsItem
 
 from rtlms_gui import theme
 
@@ -29,8 +28,6 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         self.setStyle(tickFont=theme.font(10), showValues=unit is not None, tickAlpha=70)
         self.enableAutoSIPrefix(False)
         self.setGrid(255)
-        # Curves change with every frame and axes seldom, but their text is slower to paint.
-        self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
 
     def round_step(self, least: float) -> float:
         decade = 10.0 ** math.floor(math.log10(least))

@@ -83,8 +83,8 @@ class FrequencyView(View):
         wraps = np.flatnonzero(np.abs(np.diff(values)) > jump) + 1
         x = np.log10(response.hz)
         x = np.insert(x, wraps, x[wraps])
-        layers = [(True, UNTRUSTED_OPACITY), (response.trusted, 1.0)]
+        layers = [(values, UNTRUSTED_OPACITY), (np.where(response.trusted, values, np.nan), 1.0)]
         for shown, opacity in layers[trace.role == "other" :]:
             bold = opacity == 1 and trace.role != "other"
-            y = np.insert(np.where(shown, values, np.nan), wraps, np.nan)
+            y = np.insert(shown, wraps, np.nan)
             plot.curve(x, y, trace.colour, opacity * trace.opacity, bold=bold)

@@ -15,7 +15,7 @@ from rtlms_gui.views.plot import Plot
 from rtlms_gui.views.view import Legend, View, extent, reduced, zigzag
 from rtlms_gui.widgets import choice, select
 
-DEPTH_DB = 100
+DEPTH_DB, LABEL_ROOM_DB = 100, 10
 #: In dB, each point is the peak over this many pixels: finer, the curve is all spikes.
 DB_BIN_WIDTH = 2
 OPACITIES = {"other": 0.6, "truth": 0.45}
@@ -83,7 +83,7 @@ class ImpulseView(View):
             legend.append(("True path", theme.TRUTH))
         if span := extent(drawn):
             if self.in_db:
-                self.plot.hang(span[1], DEPTH_DB)
+                self.plot.hang(span[1] + LABEL_ROOM_DB, DEPTH_DB + LABEL_ROOM_DB)
             else:
                 self.plot.hold((min(span[0], 0), max(span[1], 0)))
         found = chosen if chosen in traces else None

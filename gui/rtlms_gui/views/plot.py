@@ -169,7 +169,7 @@ class Plot(QObject):
 
     def curves(self) -> list[tuple[Floats, Floats, str]]:
         """What is drawn now: each line's x, y and colour."""
-        return [(*item.getData(), item.colour) for item in self._curves[: self._used]]
+        return [(item.xData, item.yData, item.colour) for item in self._curves[: self._used]]
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if event is not None and event.type() == QEvent.Type.Leave:

@@ -22,7 +22,6 @@ Legend = list[tuple[str, str]]
 ZOOM_HELP = "Scroll to zoom, drag to pan, double-click to fit."
 #: More microphones would crowd the rest out of the legend. The meters have their colours.
 MAX_OTHERS_NAMED = 3
-NOT_STARTED = "Choose a source and press Start."
 
 
 class View(QFrame):
@@ -79,7 +78,7 @@ class View(QFrame):
         raise NotImplementedError
 
     def show_scene(self, scene: Scene) -> None:
-        key = scene.history is None, self.depends_on(scene)
+        key = scene.idle, self.depends_on(scene)
         self.scene = scene
         if key == self._drawn:
             return
@@ -101,7 +100,7 @@ class View(QFrame):
 
     def say(self, hint: str) -> None:
         """Explain, from `draw`, why the plot is empty."""
-        self._hint = in_window_terms(hint) if self.scene.history else NOT_STARTED
+        self._hint = self.scene.idle or in_window_terms(hint)
 
     def invalidate(self) -> None:
         self._drawn = None

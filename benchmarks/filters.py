@@ -6,6 +6,7 @@
 Times are the best of several repeats, in microseconds a frame. The peers get their regressors ready
 made where they take them so, and the fastest of the three counts. To go without AVX-512, set
 NUMBA_CPU_NAME=x86-64-v3 and NUMBA_CPU_FEATURES= (empty), and pass --march x86-64-v3.
+The peers' BLAS uses threads for long filters, which can slow it: try OPENBLAS_NUM_THREADS=1 too.
 """
 
 import argparse
@@ -44,6 +45,7 @@ SHAPES = [
     (4097, 32, 1024, 1, 2),
     (12289, 32, 1024, 16, 2),
     (96000, 32, 1024, 16, 1),
+    (35, 5, 1, 1, 1),
     (35, 5, 1, 16, 2),
 ]
 
@@ -147,7 +149,7 @@ def heading(title, *cells):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--taps", type=int, nargs="+", default=[512, 4096, 16384, 49152])
+    parser.add_argument("--taps", type=int, nargs="+", default=[512, 4096, 8192, 16384, 49152])
     parser.add_argument("--shapes", action="store_true", help="time the odd shapes too")
     parser.add_argument("--seconds", type=float, default=0.1, help="spent on each figure")
     parser.add_argument("--march", default="native", help="the C loop's target")

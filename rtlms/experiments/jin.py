@@ -115,7 +115,8 @@ def settled(frames: Floats, msd: Floats) -> list[float]:
 
 
 def _samples_until(curves: Curves) -> list[float | None]:
-    return [curves.between(end - FRAMES, end).frames_until(FAST_DB, end - FRAMES) for end in _ENDS]
+    starts = range(0, _ENDS[-1], FRAMES)
+    return [curves.between(at, at + FRAMES).frames_until(FAST_DB, at) for at in starts]
 
 
 def _add_model(outcome: Outcome, white: dict[str, Curves]) -> None:

@@ -88,7 +88,7 @@ class Curves:
     def frames_until(self, msd_db: float, start: int = 0) -> int | None:
         """How long after frame `start` the first point at or below an MSD comes, if one does."""
         reached = self.frames[decibels(self.msd) <= msd_db]
-        return round(reached[0]) - int(start) if reached.size else None
+        return round(reached[0]) - start if reached.size else None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ import gc
 
 def main() -> None:
     atexit.register(gc.freeze)  # spares a tenth of a second of collecting Numba's objects
-    from rtlms.cli.app import app
-    from rtlms.cli.shell import run_app
-
+    try:
+        from rtlms.cli.app import app
+        from rtlms.cli.shell import run_app
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
     run_app(app)

@@ -1,6 +1,5 @@
 """`rtlms log`."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +9,7 @@ from rtlms.audio.setup import PROBES, DeviceSetup
 from rtlms.cli.options import ChannelFlags, DeviceFlags, FilterFlags, GateFlags, StorageFlags
 from rtlms.cli.terminal import JsonOption
 from rtlms.errors import UsageError
-from rtlms.runs.storage import Storage
+from rtlms.runs.storage import Storage, check_seconds
 from rtlms.settings import MIN_TAIL_MS, Settings
 
 if TYPE_CHECKING:
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
 DEMO_DURATION_S = 8.0
 DEMO_SAMPLERATE = 16_000
-MIN_SECONDS = 0.1
 
 
 def command(
@@ -44,9 +42,8 @@ def command(
     Quiet noise is played on the default output and the default input is the microphone, unless
     options say otherwise. Ctrl-C or SIGTERM ends the run cleanly.
     """
-    for name, seconds in (("--duration", duration), ("--interval", interval)):
-        if seconds is not None and not MIN_SECONDS <= seconds < math.inf:
-            raise UsageError(f"{name} is {seconds:g} s.\nGive {MIN_SECONDS:g} s or more.")
+    check_seconds("--duration", duration)
+    check_seconds("--interval", interval)
     folder, storage, settings = store.folder(), store.storage(), filter.settings()
     setup = devices.setup(channels, filter)
 

@@ -4,8 +4,11 @@ import dataclasses
 import functools
 import inspect
 import io
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -24,7 +27,13 @@ def printable(text: str) -> str:
 
 def say(message: str) -> None:
     """Print a message on standard error."""
-    print(printable(message), file=sys.stderr, flush=True)
+    write_aside(printable(message) + "\n")
+
+
+def write_aside(text: str) -> None:
+    """Write to standard error. A run outlasts a terminal that has gone or a log that is full."""
+    with suppress(OSError):
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 def new_app(help: str | None = None) -> typer.Typer:
@@ -67,6 +76,9 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
 
 def run_app(app: typer.Typer) -> None:
     """Run the app, and turn an error into its message and its exit status."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # a daemon's, or on Windows a window's
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error already is
     try:
@@ -75,5 +87,9 @@ def run_app(app: typer.Typer) -> None:
         say(str(error))
         sys.exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED)
     except OSError as error:
-        say(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        say(
+            f"{error.filename}: {error.strerror}."
+            if error.filename
+            else f"{error.strerror or error}."
+        )
         sys.exit(FAILED)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from rtlms.cli.shell import printable, say
+from rtlms.cli.shell import printable, say, write_aside
 
 JsonOption = Annotated[
     bool,
@@ -52,14 +52,13 @@ class StatusLine:
 
     def show(self, text: str) -> None:
         text = text[: shutil.get_terminal_size().columns - 1]
-        sys.stderr.write(f"\r{text:{self._length}}")
-        sys.stderr.flush()
+        write_aside(f"\r{text:{self._length}}")
         self._length = len(text)
 
     def clear(self) -> None:
         if self._length:
             self.show("")
-            sys.stderr.write("\r")
+            write_aside("\r")
 
     def say(self, message: str) -> None:
         self.clear()

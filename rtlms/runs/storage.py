@@ -22,7 +22,7 @@ EVENTS = "events.jsonl"
 NAMES = (INFO, SUMMARY, SNAPSHOT, IR, PATHS, CAPTURE, RESIDUAL, METRICS, EVENTS)
 
 DEFAULT_PATH_INTERVAL_S = 10.0
-MIN_PATH_INTERVAL_S = 0.1
+MIN_SECONDS, MAX_SECONDS = 0.1, 1_000_000_000
 MIN_CAP_BYTES = 1_000_000
 
 
@@ -42,11 +42,15 @@ class Storage:
                 f"A cap of {self.max_bytes:,} bytes leaves no room for a run.\n"
                 "Give at least 1MB, with its unit: --max-disk 500MB"
             )
-        if not MIN_PATH_INTERVAL_S <= self.path_interval_s < float("inf"):
-            raise UsageError(
-                f"The path cannot be stored every {self.path_interval_s:g} s.\n"
-                f"Give {MIN_PATH_INTERVAL_S:g} s or more."
-            )
+        check_seconds("--path-interval", self.path_interval_s)
+
+
+def check_seconds(option: str, seconds: float | None) -> None:
+    """Refuse a run's duration, or an interval within it, that is out of range."""
+    if seconds is not None and not MIN_SECONDS <= seconds <= MAX_SECONDS:
+        raise UsageError(
+            f"{option} {seconds:g} is out of range.\nGive {MIN_SECONDS} to {MAX_SECONDS:,} seconds."
+        )
 
 
 def part_name(name: str, number: int) -> str:

@@ -77,6 +77,9 @@ def test_the_gate_sets_the_exit_status_and_the_run_is_kept(command, gate, status
         ("replay call.wav --max-disk 500", 2, "with its unit"),
         ("replay call.wav --min-erle nan", 2, "finite"),
         ("log --duration 0", 2, "--duration"),
+        ("log --demo --duration 1e308", 2, "--duration"),
+        ("log --demo --interval nan", 2, "--interval"),
+        ("log --demo --path-interval 1e308", 2, "--path-interval"),
         ("log --level-db 0", 2, "out of range"),
         ("log --reference-channels 2 --probe pink", 2, "nothing is played"),
         ("log --demo --device 1", 2, "--demo uses no device"),
@@ -132,6 +135,14 @@ def test_log_ends_cleanly_when_its_reader_goes(tmp_path):
         process.stdout.close()
         assert process.wait(60) == 0, process.stderr.read()
     assert load_run(tmp_path).summary["complete"]
+
+
+@pytest.mark.parametrize("redirection", [">&- 2>&-", "2>/dev/full"])
+def test_a_run_needs_nowhere_to_print(tmp_path, redirection):
+    shell = ["sh", "-c", f'"$@" {redirection}', "sh"]
+    rtlms("log", "--demo", "--duration", 0.3, "-o", tmp_path, prefix=shell)
+    summary = load_run(tmp_path).summary
+    assert (summary["complete"], summary["duration_s"]) == (True, 0.3)
 
 
 def test_a_terminal_gets_a_status_line(tmp_path):

@@ -1,6 +1,6 @@
 """`rtlms batch` on one core and on two, and `rtlms export` and `rtlms report` on runs of all sizes.
 
-    python -m benchmarks.batch [--pairs 40] [--only batch|outputs]
+    python -m benchmarks.batch [--pairs 30] [--only batch|outputs]
 
 Run it on an idle Linux machine. Each time is the best of three whole commands, start-up included.
 """
@@ -98,7 +98,7 @@ def outputs(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--pairs", type=int, default=40)
+    parser.add_argument("--pairs", type=int, default=30)
     parser.add_argument("--only", choices=["batch", "outputs"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

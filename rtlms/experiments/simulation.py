@@ -1,7 +1,9 @@
 """Seeded Monte Carlo runs of several filters on identical samples, spread over the cores."""
 
 import copy
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -126,17 +128,14 @@ def simulate(studies: Sequence[Study], runs: Runs) -> list[dict[str, Curves]]:
         for index, run in tasks
     )
     sums: list[dict[str, Floats]] = [{} for _ in studies]
-    for done, ((index, run), result) in enumerate(zip(tasks, results, strict=True), 1):
-        earlier = sums[index]
-        sums[index] = (
-            result
-            if run == 0
-            else {
-                label: earlier[label] + rows for label, rows in result.items() if label in earlier
-            }
-        )
-        if runs.progress:
-            runs.progress(done / len(tasks))
+    with warnings.catch_warnings(), closing(results):
+        warnings.filterwarnings("ignore", r"\d+ tasks ")  # joblib's note on those that Ctrl-C drops
+        for done, ((index, run), result) in enumerate(zip(tasks, results, strict=True), 1):
+            if run:
+                result = {k: rows + result[k] for k, rows in sums[index].items() if k in result}
+            sums[index] = result
+            if runs.progress:
+                runs.progress(done / len(tasks))
     return [{label: Curves(*rows / runs.count) for label, rows in each.items()} for each in sums]
 
 

@@ -8,14 +8,15 @@ import numpy as np
 from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError
 
-_COMMENT = re.compile(r"[#%].*|^\s*\*.*|.*//.*")  # the last two are how REW writes its header
-_HEADING = re.compile(r"[\s,;]*(?!nan\b|inf\b)[^\W\d]", re.IGNORECASE)
+#: Remarks, though not a spreadsheet's #DIV/0! or #N/A. REW's header has * and //.
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*|^\s*[%*].*|.*//.*")
+_HEADING = re.compile(r"[\s,;]*(?!(nan|inf|n/?a)\b)[^\W\d]", re.IGNORECASE)
 
 
 def read_numbers(file: Path) -> Floats:
     """(channels, frames) from a column for each channel, or from a single row.
 
-    Headings above the numbers are passed over, and so are first columns that count lags or time.
+    Headings above the numbers are passed over, and so are columns that count lags or time.
     """
     try:
         lines = file.read_text("utf-8-sig").splitlines()
@@ -48,11 +49,10 @@ def read_numbers(file: Path) -> Floats:
                 "Give one tap a line, with a number for each channel."
             )
     columns = np.array(table, ndmin=2) if len(table) < 2 else np.array(table).T
-    while len(columns) > 1 and _counts_up(columns[0]):
-        columns = columns[1:]
-    return columns
+    channels = [not _counts_up(column) for column in columns]
+    return columns[channels] if any(channels) else columns[-1:]
 
 
 def _counts_up(column: Floats) -> bool:
-    steps = np.diff(column)
-    return len(steps) > 1 and bool(steps[0] > 0 and np.allclose(steps, steps[0], 0.1, 0))
+    steps = np.diff(np.nan_to_num(column, posinf=0, neginf=0))
+    return len(steps) > 2 and bool(steps[0] > 0 and np.allclose(steps, steps[0], 0.1, 0))

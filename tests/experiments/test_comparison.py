@@ -83,6 +83,7 @@ def read(folder, text):
         "0.5, -0.25, 0, 0.125",
         'My room\n"tap"\n"0.5"\n"-0.25"\n"0"\n"0.125"\n,\n',
         "lag_samples,lag_ms,mic\n-1,-0.02083,0.5\n0,0.0,-0.25\n1,0.02083,0\n2,0.04167,0.125",
+        "tap\ttime\n0.5\t0\n-0.25\t0.1\n0\t0.2\n0.125\t0.3",
         "lag;tap\n0;0,5\n1;-0,25\n2;0\n3;0,125",
         "* Impulse response\n0.5 // Peak value\n4 // Length\n* Data start\n0.5\n-0.25\n0\n0.125",
     ],
@@ -94,7 +95,7 @@ def test_text_as_users_save_it_gives_the_same_path(tmp_path, text):
 @settings(derandomize=True, deadline=None, max_examples=30, database=None)
 @given(arrays(float, (5, 3), elements=st.floats(-1e6, 1e6)), st.sampled_from(" \t,;"))
 def test_columns_are_channels_with_any_separator(tmp_path_factory, taps, separator):
-    taps[[0, -1], 0] = 0  # so that the first column is no count
+    taps[0] = taps[-1]  # so that no column is a count
     np.savetxt(file := tmp_path_factory.mktemp("text") / "path.csv", taps, delimiter=separator)
     np.testing.assert_array_equal(read_numbers(file), taps.T)
 
@@ -104,6 +105,8 @@ def test_columns_are_channels_with_any_separator(tmp_path_factory, taps, separat
     [
         ("0,5\n-0,25\n", "decimal commas"),
         ("0.5\n0.2 0.1\n", "Line 2 "),
+        ("tap\nn/a\n0.2\n", "Line 2 "),
+        ("0.5\n#DIV/0!\n0.2\n", "Line 2 "),
         ("0.5x\n0.2\n", "Line 1 "),
         ("0.5\n\nend\n", "Line 3 "),
         ("0.5\n0.2".encode("utf-16"), "not UTF-8"),

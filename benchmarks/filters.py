@@ -92,13 +92,8 @@ def time_ours(name, taps, group, block, mics, references, seconds):
     reference, mic = noise(frames + 1, references)[1:], noise(frames, mics)
     if mics == references == 1:
         reference, mic = reference[:, 0], mic[:, 0]
-    blocks = [(reference[i : i + block], mic[i : i + block]) for i in range(0, frames, block)]
-
-    def run():
-        for pair in blocks:
-            adaptive.process(*pair)
-
-    return best_us(run, frames, seconds)
+    blocks = [np.split(signal, range(block, frames, block)) for signal in (reference, mic)]
+    return best_us(lambda: list(map(adaptive.process, *blocks)), frames, seconds)
 
 
 def time_peers(taps, seconds, frames=64):

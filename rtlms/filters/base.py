@@ -63,7 +63,7 @@ class AdaptiveFilter(ABC):
         #: The first block fixes these.
         self.references = self.mics = 0
         self._shape: tuple[int, ...] = ()
-        self._mono = False
+        self._mono, self._frame = False, np.zeros((1, 1), self.dtype)
         self._initial = self._checked(np.zeros(self.taps) if weights is None else weights)
         self._early = self._initial  # the weights until the first block
         self._input_energy = 0.0
@@ -208,7 +208,7 @@ class AdaptiveFilter(ABC):
         if not energy < 1e76:  # NaN, or near the end of float32
             return None
         self._input_energy += energy
-        columns, error = np.empty((1, 1), self.dtype), np.empty((1, 1), self.dtype)
+        columns, error = self._frame.copy(), self._frame.copy()
         columns[0, 0], error[0, 0] = x, d
         error = self.cancel(columns, error) if self.frozen else self.adapt(columns, error)
         e = error.item()

@@ -30,9 +30,9 @@ _LATE_WINDOWS = 12
 #: The energy beyond the last usable tap lies between these multiples of its estimate. The high one
 #: is further out because decays slow down: the treble goes first.
 _REST_LOW, _REST_HIGH = 0.6, 2.5
-#: An adaptive filter's taps fall short of the true ones. The high estimate takes this share of
-#: their error for such a shortfall, and the rest for noise.
-_SHRINKAGE = 0.5
+#: An adaptive filter's taps fall short of the true ones. The best, the low and the high estimate
+#: take these shares of their error for such a shortfall, and the rest for noise.
+_SHRINKAGE = (0.5, 0.0, 1.0)
 #: A late slope that is flatter than this, in nepers of energy a second, is a T60 of 10 s.
 _MIN_SLOPE = 1.38
 #: A room's low modes beat so slowly that a tail shorter than this says nothing of what follows it.
@@ -72,8 +72,8 @@ def decay(path: KnownPath, direct_tap: float, tail_too_short: bool = False) -> D
     reason = TAIL_TOO_SHORT if reaches_end or tail_too_short else TOO_NOISY
     rests = _rest(energy, usable, noise, reaches_end, cell_s)
     held = np.append(np.cumsum(energy[:usable][::-1])[::-1], 0)
-    lost = _SHRINKAGE * np.sqrt(noise * np.arange(usable, -1, -1))
-    left = np.array([held, held, (np.sqrt(held) + lost) ** 2]) + rests[:, None]
+    lost = np.outer(_SHRINKAGE, np.sqrt(noise * np.arange(usable, -1, -1)))
+    left = (np.sqrt(held) + lost) ** 2 + rests[:, None]
     curves = decibels(left / left[:, :1])
 
     def judged(measure: Callable[[Floats], float], allowed: float, relative: bool) -> Figure:

@@ -43,7 +43,8 @@ def test_an_exponential_decay_gives_its_analytic_figures(t60_s):
     assert reading.erl_db.value == pytest.approx(-10 * np.log10(0.0105), abs=0.1)
     after = reading.decay_ms > 1
     slope_db = -0.06 * reading.decay_ms[after] / t60_s - 10 * np.log10(1.05)
-    np.testing.assert_allclose(reading.decay_db[after], slope_db, atol=0.4)
+    allowed_db = np.where(slope_db > -40, 0.4, 1)  # the curve ends in the noise
+    np.testing.assert_array_less(np.abs(reading.decay_db[after] - slope_db), allowed_db)
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)

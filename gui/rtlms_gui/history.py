@@ -39,13 +39,20 @@ class Moment:
         return self.snapshot.frames / self.snapshot.samplerate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Profile:
     """One row of the waterfall: each path's peak in dB over even steps of lag."""
 
     peaks_db: NDArray[np.float16]  # (mics, references, bins)
     first_ms: float
     last_ms: float
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Profile":
+        path, offset = snapshot.path, snapshot.ir_offset_samples
+        peaks_db = envelope_db(path, WATERFALL_BINS)[1].astype(np.float16)
+        edges = (1000 * (offset + tap - 0.5) / snapshot.samplerate for tap in (0, path.shape[-1]))
+        return cls(peaks_db, *edges)
 
 
 @dataclass
@@ -141,7 +148,5 @@ class History:
         return self._moments.nearest(time_s)
 
     def _add_profile(self, moment: Moment) -> None:
-        path, offset = moment.snapshot.path, moment.snapshot.ir_offset_samples
-        peaks_db = envelope_db(path, WATERFALL_BINS)[1].astype(np.float16)
-        first, last = (1000 * (offset + tap - 0.5) / self.samplerate for tap in (0, path.shape[-1]))
-        self.profiles.add(moment.time_s, Profile(peaks_db, first, last), peaks_db.nbytes)
+        profile = Profile.of(moment.snapshot)
+        self.profiles.add(moment.time_s, profile, profile.peaks_db.nbytes)

@@ -9,7 +9,7 @@ from PyQt5.QtCore import QRectF
 from rtlms.arrays import Floats
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
-from rtlms_gui.history import Profile
+from rtlms_gui.history import Moment, Profile
 from rtlms_gui.scene import Scene, Trace
 from rtlms_gui.views.axes import Axis, ClockAxis, clock
 from rtlms_gui.views.impulse import NO_PATH
@@ -35,16 +35,21 @@ class WaterfallView(View):
         self._colours = pg.colormap.get("inferno")
         self.image = self.plot.add(pg.ImageItem(axisOrder="row-major"))
         self.image.setLookupTable(self._colours.getLookupTable(nPts=256))
+        self._grid: Hashable = None
+        self._rows: dict[Profile, Floats] = {}
         self.plot.follow((0, 256), (0, 30))
 
     def depends_on(self, scene: Scene) -> Hashable:
         if scene.history is None or scene.chosen is None:
             return None
         latest_s = [entry[0] for entry in scene.history.profiles.entries[-1:]]
-        return scene.history, *latest_s, scene.chosen.mic, scene.chosen.reference, scene.span_s
+        return scene.history, *latest_s, scene.chosen.key, scene.span_s
 
     def draw(self, scene: Scene) -> Legend:
         entries = scene.history.profiles.entries if scene.history else []
+        kept_s = entries[-1][0] if entries else 0
+        if scene.chosen and (now_s := Moment(scene.chosen.snapshot).time_s) > kept_s:
+            entries = [*entries, (now_s, Profile.of(scene.chosen.snapshot), 0)]
         if scene.chosen is None or not entries:
             self.image.hide()
             self.say(NO_PATH)
@@ -57,7 +62,7 @@ class WaterfallView(View):
         used, rows = np.unique(np.searchsorted(times, row_times), return_inverse=True)
         left, right = self.plot.x_span
         edges = np.linspace(left, right, self.plot.pixels + 1)
-        picture = np.array([_across(entries[index][1], scene.chosen, edges) for index in used])
+        picture = self._picture([entries[index][1] for index in used], scene.chosen, edges)
         if picture.max() <= SILENCE_DB:
             self.image.hide()
             self.say(NO_PATH)
@@ -71,6 +76,17 @@ class WaterfallView(View):
             (f"{top - depth * share:.0f} dB", self._colours.map(1 - share, "qcolor").name())
             for share in np.linspace(0, 0.8, LEGEND_STEPS)
         ]
+
+    def _picture(self, profiles: list[Profile], trace: Trace, edges_ms: Floats) -> Floats:
+        """A row for each profile. Most are those of the frame before."""
+        grid = trace.mic, trace.reference, edges_ms[0], edges_ms[-1], len(edges_ms)
+        known = self._rows if grid == self._grid else {}
+        self._grid = grid
+        self._rows = {
+            each: known[each] if each in known else _across(each, trace, edges_ms)
+            for each in profiles
+        }
+        return np.array([self._rows[each] for each in profiles], np.float32)
 
     def read_out(self, plot: Plot, x: float, y: float) -> str:
         text, scene = f"{clock(max(y, 0), 1)}   {x:.1f} ms", self.scene

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtlms.alignment.timebase import shifted
-from rtlms.analysis.levels import Score, Scorer, decibels, ratio_db
-from rtlms.analysis.monitor import Monitor
 from rtlms.arrays import Floats
-from rtlms.core.canceller import INTERVAL_STEPS, STEPS_A_SECOND, Canceller
+from rtlms.core.canceller import BUFFER_S, INTERVAL_STEPS, STEPS_A_SECOND, Canceller
 from rtlms.core.channels import Channels
 from rtlms.core.history import History
-from rtlms.core.tracker import BUFFER_S, Tracker
+from rtlms.core.scoring import Score, Scorer, decibels, ratio_db
+from rtlms.core.tracker import Tracker
 from rtlms.errors import UsageError
+from rtlms.findings.board import Board
+from rtlms.findings.path import PathWatch
+from rtlms.findings.signals import SignalWatch
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Metrics, MicState, Snapshot
 
@@ -49,7 +51,8 @@ class Identifier:
         self._reference, self._mic = Channels(references), Channels(mics)
         self._canceller = Canceller(samplerate, settings, self._reference, self._mic)
         self._residual = History(mics)
-        self._monitor = Monitor(self._canceller, self._residual, self._emit)
+        self._board = Board(samplerate, mics, self._emit)
+        self._signals = SignalWatch(self._canceller, self._board)
         self._steps = self._interval_start = self._dropped_frames = 0
         self._loudest = 0.0
         self._residual_power = [0.0] * mics
@@ -83,23 +86,21 @@ class Identifier:
         c, at = self._canceller, self._mic.history.stop
         self._dropped_frames += frames
         self._emit(Event(at, "gap", {"frames": frames}))
-        self._monitor.frames_lost(at, frames, self._dropped_frames)
+        self._signals.frames_lost(at, frames, self._dropped_frames)
         c.avoid(at - c.hold, at + frames + max(round(c.lag), 0) + c.taps)
         silence = np.broadcast_to(np.float32(0), (frames, max(self.references, self.mics)))
         return self._take(silence[:, : self.references], silence[:, : self.mics])
 
     def flush(self) -> Floats:
         """End the stream, and return the rest of the residual."""
-        c, end = self._canceller, self._mic.history.stop
+        end = self._mic.history.stop
         pieces = self._advance(finishing=True)
-        if not any(self._tracker.found):
-            self._tracker.changes = []
-            self._tracker.search(whole=True)
-            self._announce()
+        self._tracker.finish()
+        self._announce()
         pieces.append(self._cancel(end))
-        self._monitor.finish(self._tracker, self._scorer)
+        self._signals.finish(any(self._tracker.found))
+        self._path_watch.finish()
         residual = np.concatenate(pieces, axis=1).T
-        assert c.now == end
         return residual[:, 0] if self._flat else residual
 
     def configure(self, settings: Settings) -> None:
@@ -110,7 +111,7 @@ class Identifier:
             weights = c.filter.weights
             c.new_filter(settings)
             c.filter.weights = shifted(weights, 0, c.taps)
-            self._tracker.filter_replaced()
+            self._tracker.forget_weights()
             c.catch_up(self._tracker.steady_since if c.room else c.now)
         c.settings = settings
         self._emit(Event(self._mic.history.stop, "settings", asdict(settings)))
@@ -161,7 +162,7 @@ class Identifier:
             reference_db=tuple(map(decibels, self._reference.power)),
             reference_peak_db=tuple(map(decibels, self._reference.peak**2)),
             mics=mics,
-            findings=self._monitor.findings.all,
+            findings=self._board.all,
         )
 
     def _emit(self, item: Metrics | Event) -> None:
@@ -172,16 +173,16 @@ class Identifier:
         self._canceller.timebase = None
         self._canceller.filter.reset()
         self._tracker = Tracker(self._canceller)
-        self._scorer = Scorer(self.samplerate, self.mics)
-        self._monitor.forget_path()
+        self._scorer = Scorer(self.samplerate, self.references, self.mics)
+        self._path_watch = PathWatch(self._canceller, self._tracker, self._signals, self._board)
 
     def _take(self, reference: Floats, mic: Floats) -> Floats:
         pieces, size = [np.zeros((self.mics, 0), np.float32)], PIECE_S * self.samplerate
         for at in range(0, len(mic), size):
-            self._monitor.bad_samples(
+            self._signals.bad_samples(
                 "reference", self._reference.append(reference[at : at + size])
             )
-            self._monitor.bad_samples("microphone", self._mic.append(mic[at : at + size]))
+            self._signals.bad_samples("microphone", self._mic.append(mic[at : at + size]))
             pieces += self._advance()
         return np.concatenate(pieces, axis=1).T
 
@@ -222,9 +223,11 @@ class Identifier:
         if active and weights is not None and c.is_usable(start):
             reference = c.aligned.read(start - c.taps + 1, now)
             scores = self._scorer.score(reference, self._mic.read(start, now), weights)
-        tracker.update(active, scores)
+        tracker.update(active, self._residual_power, scores)
         self._announce()
-        self._monitor.update(tracker, self._scorer, active, scores)
+        self._signals.update(start, any(tracker.found))
+        self._path_watch.update(active)
+        self._board.expire(now)
         if self._listener:
             self._report(scores)
         oldest = now - round(BUFFER_S * self.samplerate)
@@ -242,21 +245,21 @@ class Identifier:
             played = c.aligned.read(start, c.now).ravel()
             power = float(played @ played) / (c.now - start)
         else:  # the delay may be a second
-            power = max(power, self._monitor.recent_reference_power)
+            power = max(power, self._signals.recent_reference_power)
         return power > ACTIVE_SHARE * self._loudest > 0
 
     def _announce(self) -> None:
         for change in self._tracker.changes:
-            if change.kind != "jump":
+            if change.kind != "jump" and not change.samples:
                 self._scorer.forget()
-            if change.kind != "move":
+            if change.kind == "lock":
                 offset = round(self._canceller.lag)
                 self._emit(Event(self._canceller.now, "lock", {"ir_offset_samples": offset}))
 
     def _path(self) -> tuple[Floats, int]:
         c = self._canceller
         path = c.filter.weights
-        if self._monitor.identical_references:
+        if self._signals.identical_references:
             path = path.sum(axis=1, keepdims=True)
         path[np.logical_not(self._tracker.found)] = 0
         return c.timebase.fold(path, c.now) if c.timebase else (path, 0)
@@ -266,7 +269,7 @@ class Identifier:
         return [
             (offset + peak) * 1000 / self.samplerate if found and sharp else None
             for peak, found, sharp in zip(
-                peaks.tolist(), self._tracker.found, self._monitor.broadband, strict=True
+                peaks.tolist(), self._tracker.found, self._path_watch.broadband, strict=True
             )
         ]
 
@@ -287,7 +290,7 @@ class Identifier:
                 drift_ppm=self._tracker.drift_ppm,
                 mu=float(mu[m]) if c.timebase else None,
                 rho=float(rho[m]) if c.timebase else None,
-                double_talk=self._monitor.findings.is_active("double_talk", m + 1),
+                double_talk=self._board.is_active("double_talk", m + 1),
             )
             self._emit(row)
 

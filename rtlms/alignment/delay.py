@@ -8,6 +8,8 @@ from scipy.fft import irfft, next_fast_len, rfft
 from rtlms.alignment.flatten import flatten
 from rtlms.arrays import Floats
 
+#: Frequencies count less from here up, where a telephone's echo has ended and only noise is left.
+VOICE_HZ = 5000.0
 #: The peak must stand this far above every lag that is not near it. A tone's peaks are all alike.
 MIN_PEAK_RATIO = 1.7
 #: Near it lie the arrivals before it, and the reflections after it.
@@ -41,6 +43,9 @@ def find_delays(reference: Floats, mic: Floats, lowest: int, samplerate: int) ->
     span = reference.shape[1] - frames
     size = next_fast_len(reference.shape[1], real=True)
     spectra = rfft(reference, size)
+    spectra /= (
+        1 + np.linspace(0, samplerate / 2 / VOICE_HZ, spectra.shape[1], dtype=np.float32) ** 2
+    )
     delays: list[Delay | None] = []
     for channel in mic:
         heard = flatten(channel[None], samplerate)[0]

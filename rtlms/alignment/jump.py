@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
+from rtlms.alignment.agreement import Agreement, compare
 from rtlms.alignment.flatten import flatten
 from rtlms.arrays import Floats
 
@@ -10,8 +11,8 @@ from rtlms.arrays import Floats
 CANDIDATES = 3
 
 
-def find_jump(echo: Floats, mic: Floats, lowest: int, samplerate: int) -> tuple[float, float]:
-    """How many samples later than `echo` the microphone fits it best, and how well, up to 1.
+def find_jump(echo: Floats, mic: Floats, lowest: int, samplerate: int) -> tuple[float, Agreement]:
+    """How many samples later than `echo` the microphone fits it best, and how well.
 
     `echo` is longer by the span of jumps to search: it ends `lowest` frames before `mic` does.
     """
@@ -23,22 +24,16 @@ def find_jump(echo: Floats, mic: Floats, lowest: int, samplerate: int) -> tuple[
     for _ in range(CANDIDATES):
         lag = int(heights.argmax())
         heights[max(lag - 4, 0) : lag + 5] = -np.inf
-        fit, fraction = _fit(echo[span - lag :][:frames], mic)
-        fits.append((fit, lowest + lag + fraction))
-    fit, jump = max(fits)
-    return jump, fit
+        fraction, agreement = _refine(echo[span - lag :][:frames], mic)
+        fits.append((lowest + lag + fraction, agreement))
+    return max(fits, key=lambda each: each[1].fit - 2 * each[1].fit_error)
 
 
-def _fit(echo: Floats, mic: Floats) -> tuple[float, float]:
-    """The agreement of phases where both are about as loud, and the fraction of a sample left."""
-    window = np.hanning(len(mic))
-    expected, heard = rfft(echo * window), rfft(mic * window)
-    cross = heard * expected.conj() / (np.abs(heard) ** 2 + np.abs(expected) ** 2 + 1e-60)
-    cross *= np.abs(cross)
-    turns, fraction = np.linspace(0, np.pi, len(cross)), 0.0
-    for _ in range(2):
-        turned = cross * np.exp(1j * turns * fraction)
-        curvature = np.abs(turned) @ turns**2 + 1e-60
-        fraction = float(np.clip(fraction - turned.imag @ turns / curvature, -1, 1))
-    turned = cross * np.exp(1j * turns * fraction)
-    return float(turned.real.sum() / (np.abs(cross).sum() + 1e-60)), fraction
+def _refine(echo: Floats, mic: Floats) -> tuple[float, Agreement]:
+    """The fraction of a sample that is left, and the agreement without it."""
+    expected, heard = rfft(np.stack((echo, mic)) * np.hanning(len(mic)).astype(np.float32))
+    turns, fraction = np.linspace(0, np.pi, len(heard)), 0.0
+    for _ in range(3):
+        agreement, _ = compare(heard, expected * np.exp(-1j * turns * fraction).astype(heard.dtype))
+        fraction = min(max(fraction + agreement.lateness, -1.0), 1.0)
+    return fraction, agreement

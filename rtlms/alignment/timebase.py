@@ -63,7 +63,8 @@ class Timebase:
 
     def moved(self, frame: int, by: float = 0.0, slope: float | None = None) -> "Timebase":
         """The line that goes on from `frame`."""
-        return Timebase(frame, self.lag_at(frame) + by, self.slope if slope is None else slope)
+        lag = round(self.lag_at(frame) + by, 9)  # so that a whole lag is exactly whole
+        return Timebase(frame, lag, self.slope if slope is None else slope)
 
     def read(self, read: Callable[[int, int], Floats], start: int, stop: int) -> Floats:
         """The reference as the filter sees it over these microphone frames."""

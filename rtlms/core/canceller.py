@@ -1,9 +1,10 @@
 """The filter, fed with the reference as the timebase aligns it."""
 
+from contextlib import nullcontext
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.alignment.timebase import REACH, Timebase, shifted
 from rtlms.arrays import Floats
@@ -17,15 +18,13 @@ from rtlms.settings import Settings
 #: The stream is taken in steps of 25 ms, and decisions fall after each interval of 100 ms.
 STEPS_A_SECOND = 40
 INTERVAL_STEPS = 4
-
-
-def convolve(reference: Floats, weights: Floats) -> Floats:
-    """The echo, (mics, frames), of a reference that starts with the taps - 1 frames before it."""
-    taps, frames = weights.shape[-1], reference.shape[1]
-    size = next_fast_len(frames, real=True)
-    spectra = rfft(weights, size) * rfft(reference, size)
-    echo: Floats = irfft(spectra.sum(axis=1), size)[:, taps - 1 : frames]
-    return echo
+#: The audio that is kept for searching and catching up.
+BUFFER_S = 8.0
+#: The lead-in before the first arrival, and the most of the tail that it may take.
+LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
+#: Catching up covers at most this many taps x frames, a fifth of a second of work, so that a live
+#: stream never waits long. It may always cover this many seconds.
+CATCH_UP_WORK, MIN_CATCH_UP_S = 2.5e9, 0.4
 
 
 class Canceller:
@@ -43,7 +42,7 @@ class Canceller:
         #: Why the filter had to start again, until someone clears it.
         self.divergence: str | None = None
         self._unusable: list[tuple[int, int]] = []
-        self._catch_up_from: list[int] = []
+        self._catch_ups: list[tuple[int, bool]] = []  # from where, and whether to rehearse
         self.settings = settings
         self.new_filter(settings)
 
@@ -57,6 +56,10 @@ class Canceller:
     def lag(self) -> float:
         """The lag of the first tap now."""
         return self.timebase.lag_at(self.now) if self.timebase else 0.0
+
+    @property
+    def lead_in(self) -> int:
+        return round(min(LEAD_IN_S * self.samplerate, LEAD_IN_SHARE * self.taps))
 
     @property
     def hold(self) -> int:
@@ -82,16 +85,32 @@ class Canceller:
         assert self.timebase is not None
         return self.timebase.read(partial(self.reference.read, known=self.known), start, stop)
 
+    def retime(self, by: float = 0.0, slope: float | None = None) -> None:
+        """From now on, read the reference `by` samples further back, or at another slope."""
+        assert self.timebase is not None
+        self.timebase = self.timebase.moved(self.now, by, slope)
+
     def move_window(self, by: float) -> None:
         """Model lags that are `by` samples later, and keep what is known of the path."""
-        assert self.timebase is not None
-        self.timebase = self.timebase.moved(self.now, by)
+        self.retime(by)
         self.filter.weights = shifted(self.filter.weights, by, self.taps)
         self.catch_up(self.now)
 
     def catch_up(self, start: int) -> None:
         """Before going on, fill the filter's delay line anew and learn from `start` up to now."""
-        self._catch_up_from.append(start)
+        self._catch_ups.append((max(start, self._earliest), False))
+
+    def rehearse(self, start: int) -> None:
+        """Before going on, let the default filter learn again from `start`, if there is time."""
+        if self.room and start >= self._earliest:
+            self._catch_ups.append((start, True))
+
+    @property
+    def _earliest(self) -> int:
+        paths = len(self.reference.dc) * len(self.mic.dc)
+        return self.now - int(
+            max(CATCH_UP_WORK / (paths * self.taps), MIN_CATCH_UP_S * self.samplerate)
+        )
 
     def cancel(self, stop: int) -> Floats:
         """Go on to `stop`, and return the estimated echo, (mics, frames)."""
@@ -99,9 +118,10 @@ class Canceller:
         if self.timebase is None:
             echo = np.zeros((len(self.mic.dc), stop - self.now), np.float32)
         else:
-            for start in self._catch_up_from:
-                self._replay(start)
-            self._catch_up_from = []
+            for start, again in self._catch_ups:
+                with self.room.rehearsing() if again and self.room else nullcontext():
+                    self._replay(start)
+            self._catch_ups = []
             echo = self._run(self.now, stop)
         self.now = stop
         return echo
@@ -126,7 +146,7 @@ class Canceller:
             )
             cuts.update(step * self.samplerate // STEPS_A_SECOND for step in steps)
         edges, echo = sorted(cuts), self.mic.read(start, stop)
-        for first, last in zip(edges, edges[1:], strict=False):
+        for first, last in pairwise(edges):
             self.aligned.append(reference := self.read_reference(first, last))
             frozen = self.settings.frozen or any(a <= first < b for a, b in self._unusable)
             piece = echo[:, first - start : last - start]

@@ -1,14 +1,28 @@
-"""A fixed FIR filter at the full rate of the vector unit."""
+"""Fixed FIR filters: directly, at the full rate of the vector unit, or through spectra."""
+
+from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.arrays import Floats
 from rtlms.filters.jit import kernel
-from rtlms.filters.simd import LANES, load, store, zeros
+from rtlms.filters.simd import REGISTER_LANES as LANES
+from rtlms.filters.simd import load_register as load
+from rtlms.filters.simd import store
+from rtlms.filters.simd import zero_register as zeros
 
 #: Outputs are made this many at a time, so arrays need that much room past the last one.
 CHUNK = 8 * LANES
 
 
-@kernel
+def convolve(reference: Floats, weights: Floats) -> Floats:
+    """The echo, (mics, frames), of a reference that starts with the taps - 1 frames before it."""
+    taps, frames = weights.shape[-1], reference.shape[1]
+    size = next_fast_len(frames, real=True)
+    spectra = rfft(weights, size) * rfft(reference, size)
+    echo: Floats = irfft(spectra.sum(axis=1), size)[:, taps - 1 : frames]
+    return echo
+
+
+@kernel(allocates=False)
 def correlate(signal: Floats, first: int, taps: Floats, out: Floats, count: int) -> None:
     """Set `out[n]` to the sum of `taps[k] * signal[first + n + k]`, for `count` values of n.
 

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.fft import rfft
 
 from rtlms.arrays import Floats
-from rtlms.filters.room import state as st
-from rtlms.filters.room.recursion import ERROR, ESTIMATE, OVERLAP, OVERLAP_VARIANCE, STEP
-from rtlms.filters.simd import LANES
+from rtlms.filters.room import mismatch as mm
+from rtlms.filters.room.sizes import EPOCH_BLOCKS, Sizes
+from rtlms.filters.simd import REGISTER_LANES as LANES
+from rtlms.filters.simd import aligned_zeros
 
 TINY = 1e-60
 #: The first variances fall by this many nepers along the tail.
-PRIOR_DECAY = 3.0
-EFFICIENCY = 0.3
+PRIOR_DECAY = 5.0
 #: How much of the earlier updates is remembered from one epoch to the next.
 MEMORY = 0.7
 BANDS = 12
@@ -26,31 +26,22 @@ BAND_TRUST = 0.3
 GROUP_SIGMAS = 3.0
 GROUP_TRUST = 0.3
 MAX_GROWTH = 3.0
-MOTION = 0.0
-#: The mismatch that an epoch adds, relative to the path's energy: no room is ever quite still.
-WANDER = 1e-7
+#: The mismatch that a second adds, relative to the path's energy: no room is ever quite still.
+WANDER = 1e-6
 #: Neighbouring bins share their mismatch, and it spans only so much around its mean.
 BLEND = 0.15
-MIN_MISMATCH = 1e-3
-MAX_MISMATCH = 100.0
-#: No mismatch exceeds this multiple of the microphone's power over the reference's.
-CEILING = 20.0
-#: The path has moved when the residual follows the estimate this surely and this closely.
-MOVE_SIGMAS = 6.0
-MOVE_CORRELATION = 0.3
-MOVE_SURPRISE = 0.3
+MIN_MISMATCH = 3e-4
+MAX_MISMATCH = 3e3
 MOVE_FLOOR = 0.1
-#: Weights that make the residual this much stronger than the microphone are scaled back.
-HARMFUL = 1.5
+MOVE_SMOOTH = 2
 #: Groups within this factor of the quietest ones may be zero.
 GATE = 3.0
 ATTRACTION = 1.0
 PULL_SIGMAS = 1.0
 PULL_MEMORY = 0.7
 PULL_VARIANCE = 1.0
-SHAPE = 0.0
-SHAPE_GATE = 1.0
 QUIET_QUANTILE = 0.1
+MIN_VARIANCE = 1e-4
 
 
 def _smooth(values: Floats, passes: int = 1) -> Floats:
@@ -62,101 +53,73 @@ def _smooth(values: Floats, passes: int = 1) -> Floats:
 
 
 class Groups:
-    """One microphone's groups. Arrays are (references, groups), from the oldest lag on."""
+    """One learner's groups. Arrays are (references, groups), from the oldest lag on."""
 
-    def __init__(self, s: st.State, mic: int, group: int) -> None:
-        self._mic, self._size = mic, group
-        references, padded = s.weights.shape[1:]
+    def __init__(self, sizes: Sizes, attract: bool) -> None:
+        self._sizes, self._size, self._attracts = sizes, sizes.group, attract
+        references, padded, group = sizes.references, sizes.padded, sizes.group
         lags = padded - group * (np.arange(padded // group) + 0.5)
-        self._used = lags - group / 2 < s.taps
-        block = np.minimum(np.round(lags / s.block), s.shares.shape[2] - 1).astype(int)
-        self._block = block + s.shares.shape[2] * np.arange(references)[:, None]
-        edges = np.linspace(0, 1, min(BANDS, padded // 32) + 2) ** 1.7
+        self._used = lags - group / 2 < sizes.taps
+        block = np.minimum(np.round(lags / sizes.block), sizes.ages - 1).astype(int)
+        self._block = block + sizes.ages * np.arange(references)[:, None]
+        edges = np.linspace(0, 1, min(BANDS, sizes.taps // 32) + 2) ** 1.7
         self._bands = np.unique((edges[:-1] * padded / 2).astype(int))
         self._bin_band = (
-            np.searchsorted(self._bands, np.linspace(0, padded / 2, s.block + 1), "right") - 1
+            np.searchsorted(self._bands, np.linspace(0, padded / 2, sizes.bins), "right") - 1
         )
         self._widths = np.diff(self._bands, append=padded // 2 + 1)
-        self._played = np.zeros(s.block + 1)
-        #: Each tap's share of the microphone's mismatch.
-        self.variance = np.tile(np.exp(-PRIOR_DECAY * lags / s.taps), (references, 1))
-        #: How near to zero each group is, from 0 to 1.
-        self.doubt = np.zeros_like(self.variance)
-        self.step = self.attraction = 0.0
-        self.moves = 0
-        self.forget_updates(s)
-        self.publish(s)
+        self._played = np.zeros(sizes.bins)
+        self.lanes = aligned_zeros((references, padded // group // LANES, LANES), sizes.dtype)
+        self.shares, self.squares = np.zeros((2, references, sizes.ages), np.float32)
+        self.information = np.zeros((references, sizes.ages))
+        self.attraction = 0.0
+        self.forget_updates(np.zeros((references, padded), sizes.dtype))
+        self.set_variance(np.tile(np.exp(-PRIOR_DECAY * lags / sizes.taps), (references, 1)))
 
-    def forget_updates(self, s: st.State) -> None:
+    def forget_updates(self, w: Floats) -> None:
         """Start the evidence afresh, as the weights were changed from outside."""
-        self._before = s.weights[self._mic].copy()
+        self._before = w.copy()
         self._last: tuple[Floats, Floats, Floats, Floats] | None = None
         self._older: list[Floats] | None = None
         self._pull = np.zeros(3)
+        self.information[:] = 0
 
-    def reopen(self, s: st.State, share: float) -> None:
-        """Take `share` of the path's energy to be wrong, spread much as that energy is."""
-        w, mismatch = s.weights[self._mic], s.spectra[st.MISMATCH, self._mic]
-        level = self._mean(w, w)
-        if not level.any():
-            return
+    def path_power(self, w: Floats) -> Floats:
         power = np.square(np.abs(rfft(w)), dtype=float).sum(axis=0)
         bands = _smooth((np.add.reduceat(power, self._bands) / self._widths)[self._bin_band], 4)
-        np.maximum(mismatch, share * (bands + MOVE_FLOOR * power.mean()), out=mismatch)
-        self.variance = _smooth(level, 2) + MOVE_FLOOR * level.mean()
-        self.forget_updates(s)
-        self.publish(s)
+        return bands + MOVE_FLOOR * power.mean()
 
-    def update(self, s: st.State) -> None:
+    def spread_like(self, w: Floats) -> None:
+        level = self._mean(w, w)
+        if level.any():
+            self.set_variance(_smooth(level, MOVE_SMOOTH) + MOVE_FLOOR * level.mean())
+
+    def update(self, w: Floats, spectra: Floats, efficiency: float, ceiling: float) -> None:
         """Close an epoch."""
-        numbers, w = s.numbers[self._mic], s.weights[self._mic]
-        blocks = numbers[st.BLOCKS]
-        self.step = numbers[STEP] / (blocks * s.block) if blocks else 0.0
         self.attraction = 0.0
-        if not blocks:
-            return
-        dd, yy, dy = numbers[st.MIC_ENERGY : st.CROSS_ENERGY + 1]
-        if dd - 2 * dy + yy > HARMFUL * dd:
-            w *= max(dy / yy, 0.1)
-            self.forget_updates(s)
-        overlap = numbers[OVERLAP]
-        if (
-            numbers[st.SURPRISE] > MOVE_SURPRISE
-            and overlap**2 > MOVE_SIGMAS**2 * numbers[OVERLAP_VARIANCE]
-            and overlap**2 > MOVE_CORRELATION**2 * numbers[ERROR] * numbers[ESTIMATE]
-        ):
-            self.moves += 1
-            self.reopen(s, min(2 * abs(overlap) / numbers[ESTIMATE], 1.0))
-            return
-
-        mismatch, learned = s.spectra[st.MISMATCH, self._mic], s.spectra[st.LEARNED, self._mic]
+        mismatch, learned = spectra[mm.MISMATCH], spectra[mm.LEARNED]
         typical = mismatch @ learned / (learned.sum() + TINY) + TINY
-        rate = self.variance * s.information[self._mic].ravel()[self._block]
+        rate = self.variance * self.information.ravel()[self._block]
+        self.information[:] = 0
         change = w - self._before
         self._follow_trend(change, rate, learned, mismatch, typical)
         level = self._mean(w, w)
-        self.variance /= 1 + EFFICIENCY * rate
+        self.variance /= 1 + efficiency * rate
         self.variance /= self.variance.sum() * self._size
-        self._attract(w, change, level, rate)
-        self.attraction /= blocks * s.block
-        if SHAPE:
-            target = np.minimum(
-                1, SHAPE_GATE * _smooth(level) / (self.variance * typical + TINY) + 1e-3
-            )
-            self.variance *= target ** (SHAPE * np.minimum(rate, 1))
-        if MOTION:
-            self.variance += MOTION * self._mean(change, change) / typical
-        self.variance += WANDER * (level + 0.01 * level.mean()) / typical
+        if self._attracts:
+            self._attract(w, change, level, rate)
+        self.attraction /= EPOCH_BLOCKS * self._sizes.block
+        wander = WANDER * EPOCH_BLOCKS * self._sizes.block_s
+        self.variance += wander * (level + 0.01 * level.mean()) / typical
         self._before = w.copy()
 
         mismatch *= self.variance.sum() * self._size
         logs = np.log(mismatch)
         mismatch *= np.exp(BLEND * (_smooth(logs, 3) - logs))
-        self._played += 0.07 * (s.spectra[st.PLAYED, self._mic] - self._played)
+        self._played += 0.07 * (spectra[mm.PLAYED] - self._played)
         highest = MAX_MISMATCH * (mismatch @ self._played) / self._played.sum()
-        ceiling = CEILING * numbers[st.MIC_TOTAL] / (numbers[st.REFERENCE_TOTAL] + TINY)
         np.clip(mismatch, MIN_MISMATCH * typical, min(highest, ceiling) + 1e-35, out=mismatch)
-        self.publish(s)
+        self.set_variance(self.variance)
 
     def _follow_trend(
         self, change: Floats, rate: Floats, learned: Floats, mismatch: Floats, typical: float
@@ -221,11 +184,11 @@ class Groups:
             / self._size
         )
 
-    def publish(self, s: st.State) -> None:
+    def set_variance(self, variance: Floats) -> None:
         """Hand the variances to the kernels."""
-        variance = (self.variance + 1e-9 * self.variance.max()) * self._used
+        variance = (variance + MIN_VARIANCE * variance.mean()) * self._used
         self.variance = variance = variance / (variance.sum() * self._size)
-        s.lane_variances[self._mic] = variance.reshape(len(variance), LANES, -1).swapaxes(1, 2)
-        for out, values in (s.shares, variance), (s.rates, variance**2):
-            sums = np.bincount(self._block.ravel(), values.ravel(), out[0].size)
-            out[self._mic] = sums.reshape(out.shape[1:]) * self._size
+        self.lanes[:] = variance.reshape(len(variance), LANES, -1).swapaxes(1, 2)
+        for out, values in (self.shares, variance), (self.squares, variance**2):
+            sums = np.bincount(self._block.ravel(), values.ravel(), out.size)
+            out[:] = sums.reshape(out.shape) * self._size

@@ -10,77 +10,96 @@ Weights run from the oldest lag to the newest. Each vector lane holds one stretc
 weight `lane * rows + row` is at `[row, lane]`, and moving on one sample means moving down one row.
 """
 
+import numpy as np
+
 from rtlms.arrays import Floats
 from rtlms.filters.jit import kernel
-from rtlms.filters.simd import LANES, load, store, total, zeros
+from rtlms.filters.simd import REGISTER_LANES as LANES
+from rtlms.filters.simd import (
+    flush_denormals,
+    restore_denormals,
+    store,
+    total,
+)
+from rtlms.filters.simd import load_register as load
+from rtlms.filters.simd import zero_register as zeros
 
 #: Samples that share a pass. The input starts this many before the first regressor.
 BATCH = 4
-#: What `recurse` sums over a block, where y = w.u is the estimate.
-GAIN, STEP, ERROR, ESTIMATE, OVERLAP, OVERLAP_VARIANCE = range(6)
 
 
-@kernel(inner=True)
-def _products(white: Floats, lanes: Floats, p: Floats, group: int, out: Floats) -> None:
-    """Add u[0].Pu[-lag] to `out[lag, 0]`, and its change from n to n + 1 to `out[lag, n + 1]`."""
-    stretch, width = len(p), out.shape[1]
+@kernel(allocates=False)
+def to_lanes(signal: Floats, rows: int, lanes: Floats) -> None:
+    """Start each column of `lanes` `rows` samples further into the signal."""
+    for row in range(len(lanes)):
+        for lane in range(LANES):
+            lanes[row, lane] = signal[np.uint64(lane * rows + row)]
+
+
+@kernel(allocates=False)
+def from_lanes(lanes: Floats, unused: int, weights: Floats) -> None:
+    """Lay weights out plainly. The first `unused` are no part of the filter, and go back to zero."""
+    rows = lanes.shape[1]
+    for ref in range(len(lanes)):
+        for tap in range(unused):
+            lanes[ref, tap % rows, tap // rows] = 0
+        for row in range(rows):
+            for lane in range(LANES):
+                weights[ref, np.uint64(lane * rows + row)] = lanes[ref, row, lane]
+
+
+@kernel(allocates=False)
+def regressor_products(white: Floats, lanes: Floats, p: Floats, out: Floats) -> None:
+    """Set `out[lag, n]` to u[n].Pu[n - lag] over a block, which `out` is one longer than.
+
+    `white` is the input, (references, samples), and `lanes` the same laid out as the weights are.
+    `p` is (references, groups in a lane, lanes).
+    """
+    stretch, width = p.shape[1], out.shape[1]
+    group = (lanes.shape[1] - 2 * BATCH - (width - 1)) // stretch
     s0 = s1 = s2 = s3 = zeros(white)
-    for j in range(stretch):
-        for row in range(j * group, (j + 1) * group):
-            at = (BATCH + row) * LANES
-            u = load(lanes, at) * load(p, j * LANES)
-            s0, s1 = s0 + u * load(lanes, at), s1 + u * load(lanes, at - LANES)
-            s2, s3 = s2 + u * load(lanes, at - 2 * LANES), s3 + u * load(lanes, at - 3 * LANES)
-    out[0, 0] += total(s0)
-    out[1, 0] += total(s1)
-    out[2, 0] += total(s2)
-    out[3, 0] += total(s3)
-    # As the input slides on, only the samples that cross from one group to the next change it.
+    for ref in range(len(p)):
+        at = (ref * lanes.shape[1] + BATCH) * LANES
+        for j in range(stretch):
+            for _ in range(group):
+                u = load(lanes, at) * load(p, (ref * stretch + j) * LANES)
+                s0, s1 = s0 + u * load(lanes, at), s1 + u * load(lanes, at - LANES)
+                s2, s3 = s2 + u * load(lanes, at - 2 * LANES), s3 + u * load(lanes, at - 3 * LANES)
+                at += LANES
+    sums = float(total(s0)), float(total(s1)), float(total(s2)), float(total(s3))
+    # As the input slides on, only the samples that cross from one group to the next change them.
     for n in range(1, width, LANES):
-        s0, s1 = load(out, n), load(out, width + n)
-        s2, s3 = load(out, 2 * width + n), load(out, 3 * width + n)
-        at, before = BATCH + n - 1, p[0, 0] - p[0, 0]
-        for lane in range(LANES + 1):
-            for j in range(stretch if lane < LANES else 1):
-                after = p[j, lane] if lane < LANES else before - before
-                u = load(white, at) * (before - after)
-                s0, s1 = s0 + u * load(white, at), s1 + u * load(white, at - 1)
-                s2, s3 = s2 + u * load(white, at - 2), s3 + u * load(white, at - 3)
-                at, before = at + group, after
+        s0 = s1 = s2 = s3 = zeros(white)
+        for ref in range(len(p)):
+            at, before = ref * white.shape[1] + BATCH + n - 1, p[0, 0, 0] - p[0, 0, 0]
+            for lane in range(LANES + 1):
+                for j in range(stretch if lane < LANES else 1):
+                    after = p[ref, j, lane] if lane < LANES else before - before
+                    u = load(white, at) * (before - after)
+                    s0, s1 = s0 + u * load(white, at), s1 + u * load(white, at - 1)
+                    s2, s3 = s2 + u * load(white, at - 2), s3 + u * load(white, at - 3)
+                    at, before = at + group, after
         store(out, n, s0)
         store(out, width + n, s1)
         store(out, 2 * width + n, s2)
         store(out, 3 * width + n, s3)
+    for lag in range(BATCH):
+        out[lag, 0] = running = sums[lag]
+        for n in range(1, width):
+            running += out[lag, n]
+            out[lag, n] = running
 
 
-@kernel
+@kernel(allocates=False)
 def recurse(
-    white: Floats,
-    lanes: Floats,
-    mic: Floats,
-    w: Floats,
-    p: Floats,
-    noise: float,
-    products: Floats,
-    sums: Floats,
-) -> None:
-    """Adapt one microphone's `w`, (references, rows, lanes), over a block.
-
-    `white` is the input, (references, samples), and `lanes` the same laid out as the weights are.
-    `p` is (references, groups in a lane, lanes). `products` is scratch, (BATCH, block + 1).
-    """
+    lanes: Floats, mic: Floats, w: Floats, p: Floats, noise: float, products: Floats
+) -> tuple[float, float]:
+    """Adapt `w`, (references, rows, lanes), over a block. Return the sum of g, and the mean step."""
+    mode = flush_denormals()
     references, rows = w.shape[0], w.shape[1]
     stretch, block = p.shape[1], products.shape[1] - 1
     group = rows // stretch
-    for lag in range(BATCH):
-        for n in range(block + 1):
-            products[lag, n] = 0
-    for ref in range(references):
-        _products(white[ref], lanes[ref], p[ref], group, products)
-    for n in range(1, block):
-        for lag in range(BATCH):
-            products[lag, n] += products[lag, n - 1]
-
+    gain = step = 0.0
     c0 = c1 = c2 = c3 = 0.0  # g e of each sample whose update is due
     for n in range(0, block + 1, BATCH):
         y0 = y1 = y2 = y3 = zeros(w)
@@ -110,9 +129,6 @@ def recurse(
             excess = max(products[0, t], 0.0)
             e, g = mic[t] - y, 1 / (excess + noise)
             c0, c1, c2, c3 = c1, c2, c3, g * e
-            sums[GAIN] += g
-            sums[STEP] += g * excess
-            sums[ERROR] += c3 * e
-            sums[ESTIMATE] += g * y * y
-            sums[OVERLAP] += c3 * y
-            sums[OVERLAP_VARIANCE] += (c3 * y) ** 2
+            gain, step = gain + g, step + g * excess
+    restore_denormals(mode)
+    return gain, step / block

@@ -1,0 +1,44 @@
+"""The lengths that the default filter's parts agree on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import next_fast_len
+
+from rtlms.filters.simd import REGISTER_LANES as LANES
+
+#: The whitener and the spectra are renewed after each block of about this length.
+BLOCK_S = 0.032
+MIN_BLOCK = 64
+#: The whitener's taps, as a share of a block.
+ORDER_SHARE = 0.25
+#: The groups' variances and the attraction are renewed after each epoch of this many blocks.
+EPOCH_BLOCKS = 3
+
+
+@dataclass(frozen=True)
+class Sizes:
+    taps: int
+    group: int
+    references: int
+    block: int
+    order: int  # of the whitener
+    padded: int  # the taps, filled up at the old end to whole lanes of whole groups
+    ages: int  # blocks of the reference that lie under the taps
+    block_s: float
+    dtype: np.dtype[np.floating]
+
+    @property
+    def bins(self) -> int:
+        return self.block + 1
+
+
+def choose(
+    taps: int, group: int, references: int, samplerate: int, dtype: np.dtype[np.floating]
+) -> Sizes:
+    wanted = max(min(BLOCK_S * samplerate, taps), MIN_BLOCK)
+    block = MIN_BLOCK * next_fast_len(round(wanted / MIN_BLOCK), real=True)
+    order = max(round(block * ORDER_SHARE / 16), 1) * 16
+    padded = -(-taps // (group * LANES)) * group * LANES
+    ages = taps // block + 1
+    return Sizes(taps, group, references, block, order, padded, ages, block / samplerate, dtype)

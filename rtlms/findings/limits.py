@@ -1,0 +1,134 @@
+"""Why echo remains: a tail that is too short, something non-linear, or noise.
+
+The residual is correlated with each suspect, separately in alternate stretches of time. The product
+of the two correlations, summed over lags, is the power that the suspect explains: chance cancels.
+"""
+
+import math
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+
+from rtlms.arrays import Floats
+from rtlms.core.canceller import Canceller
+from rtlms.core.scoring import decibels
+from rtlms.filters.fir import convolve
+from rtlms.settings import MAX_TAIL_MS
+
+LIMITS = ("tail_too_short", "nonlinear", "noise_limited")
+#: The most and the least audio that is looked at, and how far past the tail.
+MOST_S, LEAST_S, BEYOND_S = 5.0, 1.2, 1.2
+#: A residual this far below the microphone needs no explanation, and noise from this far.
+GOOD_DB, NOISY_DB = 40.0, 30.0
+#: A suspect is named when it explains this share of the residual, by this many standard errors.
+TAIL_SHARE, NONLINEAR_SHARE, SIGMAS = 0.2, 0.1, 4.0
+#: Failing that, a residual within this factor of its floor is noise. One above it, and less than
+#: this far below the microphone, follows the echo's level in some way that no filter can.
+NOISE_FACTOR, POOR_DB = 4.0, 18.0
+RESOLUTION_HZ = 16.0
+#: Lags are summed in pieces of this length.
+PIECE_S = 0.016
+
+
+def explain(
+    c: Canceller, m: int, name: str, since: int, upset: list[bool], floor: float
+) -> dict[str, str] | None:
+    """A message for each of `LIMITS` that holds for a microphone, or None if there is no telling.
+
+    `upset` marks the last intervals in which someone may have talked. They are left out.
+    """
+    rate, interval = c.samplerate, c.samplerate // 10
+    count = min(
+        (c.now - max(since, c.mic.history.start)) // interval, len(upset), round(10 * MOST_S)
+    )
+    calm = np.repeat(np.logical_not(upset[len(upset) - count :]), interval)
+    if calm.sum() < LEAST_S * rate:
+        return None
+    start, beyond = c.now - len(calm), round(BEYOND_S * rate)
+    played = c.read_reference(start - c.taps - beyond, c.now)
+    echo = convolve(played[:, beyond + 1 :], c.filter.weights[m : m + 1])[0]
+    mic = c.mic.read(start, c.now)[m] * calm
+    residual = (mic - echo) * calm
+    heard, left = (float(each @ each) / calm.sum() for each in (mic, residual))
+    if not float(echo @ echo) or (erle_db := decibels(heard) - decibels(left)) >= GOOD_DB:
+        return {} if echo.any() else None
+
+    shares = _Shares(residual, played.shape[1], rate)
+    lags = np.sum([shares.by_lag(each) for each in played], axis=0)
+    late = shares.pieces(lags, c.taps, c.taps + beyond)
+    # Music repeats itself, and then seems to explain the residual at any lag, even before it plays.
+    elsewhere = abs(float(shares.pieces(lags, -beyond, c.taps).sum()))
+    bent = [
+        shares.pieces(shares.by_lag(each), 0, c.taps // 2) for x in played for each in _bends(x)
+    ]
+    heard_bends = _bends(np.pad(echo, (c.taps + beyond, 0)))
+    bent += [shares.pieces(shares.by_lag(each), -c.lead_in, c.lead_in) for each in heard_bends]
+    found, bend = {}, max(map(_surely, bent))
+    if (tail := _surely(late)) > TAIL_SHARE + 2 * elsewhere:
+        goal_db = min(GOOD_DB - erle_db, 6 - decibels(max(1 - tail, 0.01)))
+        needed = c.settings.tail_ms + _needed_s(late, goal_db) * 1000
+        needed = min(50 * math.ceil(needed / 50), MAX_TAIL_MS)
+        found["tail_too_short"] = (
+            f"The echo in {name} lasts longer than the tail of {c.settings.tail_ms:g} ms: the rest "
+            f"is {min(tail, 1):.0%} of the residual. It needs about {needed:g} ms "
+            f"(--tail-ms {needed:g})."
+        )
+    noisy = left < NOISE_FACTOR * floor
+    if bend > NONLINEAR_SHARE or not (found or noisy or erle_db > POOR_DB):
+        what = "Distortion" if bend > NONLINEAR_SHARE else "Something non-linear or unsteady"
+        found["nonlinear"] = (
+            f"{what} limits the result in {name} to {erle_db:.0f} dB; no linear filter can cancel "
+            "it. Lower the playback level, and switch off limiters, effects and automatic gain."
+        )
+    if noisy and not found and erle_db < NOISY_DB:
+        found["noise_limited"] = (
+            f"Background noise limits the result in {name} to {erle_db:.0f} dB. Raise the playback "
+            "level or quieten the room. The path itself still improves with time."
+        )
+    return found
+
+
+class _Shares:
+    """What share of a residual a signal explains. Signals end where the residual does."""
+
+    def __init__(self, residual: Floats, frames: int, samplerate: int) -> None:
+        self._size, self._rate = next_fast_len(frames + samplerate // 10, real=True), samplerate
+        self._counted = len(residual)
+        odd = np.arange(len(residual)) * 6 // len(residual) % 2 == 1
+        halves = np.pad(residual * np.stack((odd, ~odd)), ((0, 0), (frames - len(residual), 0)))
+        self._halves = rfft(halves / np.linalg.norm(residual), self._size)
+
+    def by_lag(self, signal: Floats) -> Floats:
+        """The share at each lag. Negative lags count from the end."""
+        spectrum = rfft(signal / (np.abs(signal).max() + np.float32(1e-30)), self._size)
+        width = max(round(RESOLUTION_HZ * self._size / self._rate), 1)
+        power = np.add.reduceat(np.square(np.abs(spectrum)), np.arange(0, len(spectrum), width))
+        scale = np.repeat((power / width + 1e-6 * power.mean() + 1e-30) ** -0.5, width)
+        lags = irfft(self._halves * (spectrum.conj() * scale[: len(spectrum)]), self._size)
+        shares: Floats = lags[0] * lags[1] * (4 * len(signal) / self._counted)
+        return shares
+
+    def pieces(self, shares: Floats, first: int, last: int) -> Floats:
+        """The sums over each piece of these lags."""
+        starts = np.arange(0, last - first, round(PIECE_S * self._rate))
+        return np.add.reduceat(shares[np.arange(first, last)], starts)
+
+
+def _bends(signal: Floats) -> tuple[Floats, Floats]:
+    """Even and odd distortion of a signal, less the part of each that is linear."""
+    x = signal / (np.abs(signal).max() + np.float32(1e-30))
+    square, cube = x * x, x * x * x
+    return square - square.mean(), cube - x * (square @ square / (square.sum() + np.float32(1e-30)))
+
+
+def _surely(shares: Floats) -> float:
+    """Their sum, if the negative ones show that chance can't explain it."""
+    total, chance = float(shares.sum()), math.sqrt(2) * float(np.linalg.norm(shares[shares < 0]))
+    return total if total > SIGMAS * chance else 0.0
+
+
+def _needed_s(shares: Floats, goal_db: float) -> float:
+    """How much longer the tail must be for what lies past it to fall by `goal_db`."""
+    reached = np.maximum.accumulate(np.cumsum(shares)) / shares.sum()
+    half, most = (PIECE_S * (np.searchsorted(reached, each) + 1) for each in (0.3, 0.8))
+    return float(most + (most - half) / 5.4 * max(goal_db - 7, 0))

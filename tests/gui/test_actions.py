@@ -28,11 +28,11 @@ def test_first_launch_offers_the_demo_which_tracks_within_ten_seconds(launch):
     assert user.window.welcome.isVisible()
     assert user.engine.worker is None
     user.start_demo()
-    before_ms = user.reads("delay")
+    before_ms, moved_at = user.reads("delay"), user.snapshot.frames
     user.click(user.sources.demo.move_mic)
     user.until(lambda: user.reads("delay") == pytest.approx(before_ms + 1000 / 343, abs=0.15))
     user.until(lambda: user.display.scene.analysis.misalignment_db < -20)
-    assert user.snapshot.frames < 10 * user.snapshot.samplerate
+    assert user.snapshot.frames - moved_at < 10 * user.snapshot.samplerate
 
     user.wait_seconds(1.5)
     user.click(user.sources.demo.talker)

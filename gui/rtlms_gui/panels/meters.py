@@ -1,6 +1,5 @@
 """Level meters with peak hold and clip lights."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -32,11 +31,11 @@ class Meter:
     clipped: bool = False
     clips_seen: int = 0
 
-    def read(self, level_db: float, peak_db: float, clipping: bool) -> None:
+    def read(self, time_s: float, level_db: float, peak_db: float, clipping: bool) -> None:
         self.level_db = level_db
         self.clipped |= clipping
-        if peak_db >= self.held_db or time.monotonic() - self.held_at > HOLD_S:
-            self.held_db, self.held_at = peak_db, time.monotonic()
+        if peak_db >= self.held_db or not 0 <= time_s - self.held_at <= HOLD_S:
+            self.held_db, self.held_at = peak_db, time_s
 
 
 class Meters(QWidget):
@@ -73,13 +72,14 @@ class Meters(QWidget):
         if (snapshot.reference_db, snapshot.mics) == self._shown:
             return
         self._shown = (snapshot.reference_db, snapshot.mics)
+        time_s = snapshot.frames / snapshot.samplerate
         for meter, level_db, peak_db in zip(
             self.meters, snapshot.reference_db, snapshot.reference_peak_db, strict=False
         ):
-            meter.read(level_db, peak_db, peak_db >= FULL_SCALE_DB)
+            meter.read(time_s, level_db, peak_db, peak_db >= FULL_SCALE_DB)
         for meter, mic in zip(self.meters[references:], snapshot.mics, strict=True):
             seen, meter.clips_seen = meter.clips_seen, clips[meter.mic]
-            meter.read(mic.level_db, mic.peak_db, mic.clipping or meter.clips_seen > seen)
+            meter.read(time_s, mic.level_db, mic.peak_db, mic.clipping or meter.clips_seen > seen)
             meter.residual_db = mic.residual_db
         self.update()
 

@@ -19,7 +19,7 @@ DEPTH_DB, LABEL_ROOM_DB = 100, 10
 #: In dB, each point is the peak over this many pixels: finer, the curve is all spikes.
 DB_BIN_WIDTH = 2
 OPACITIES = {"other": 0.6, "truth": 0.45}
-MARKED_REFLECTIONS = 4
+MARKED_REFLECTIONS = 3
 NO_PATH = "No echo has been found so far."
 #: The cursor reads the largest tap within so many pixels, so that a peak is easy to hit.
 SNAP_PIXELS = 3

@@ -2,10 +2,10 @@
 
     python -m benchmarks.soak [--hours 24]
 
-Every hour follows one timetable, with other speech and other places, so hours can be compared.
-The score is the echo's energy over that of what is left of it, over the whole hour: the seconds
-after each move, slip and silence count too. Exits with 1 unless memory is flat, the weights are
-finite, and the last hour is as good as the first.
+Every hour has the same speech, moves and silences, so that hours differ only by the identifier's
+age. The score is the echo's energy over that of what is left of it. The seconds after each move,
+slip and silence count too; only the first lock, which no other hour has, does not. Exits with 1
+unless memory is flat, the weights are finite, and the last hour is as good as the first.
 """
 
 import argparse
@@ -39,7 +39,8 @@ NOISE_RMS = 3e-4
 #: Seconds of each hour.
 SILENCES = [(600, 660), (1500, 2100), (3000, 3020)]
 TALKS = [(300, 340), (1600, 1640), (2700, 2740)]
-MOVE_EVERY_S = 900
+#: The microphone's distance in metres from each of these seconds on.
+PLACES = {0: 1.0, 460: 1.3, 1360: 0.9, 2260: 1.2, 3160: 1.0}
 CAP_BYTES = 200_000_000
 #: What counts as flat, and as equally good.
 MAX_GROWTH_MB, MAX_LOSS_DB = 20, 1.5
@@ -51,7 +52,6 @@ class Day(Source):
     def __init__(self):
         #: For each block handed out, what the microphone heard besides the echo.
         self.near = deque()
-        self._rng = np.random.default_rng(0)
         self._voices = [speech(RATE, PIECE_S, seed=seed) for seed in range(40)]
         self._clock = soxr.ResampleStream(RATE, RATE * (1 + DRIFT_PPM * 1e-6), 1, quality="VHQ")
         self._time_s = self._slips = 0
@@ -67,10 +67,12 @@ class Day(Source):
 
     def _simulate(self):
         def within(spans):
-            return any(start <= self._time_s % 3600 < end for start, end in spans)
+            return any(start <= second < end for start, end in spans)
 
-        if self._time_s % MOVE_EVERY_S == 0:
-            path = room_response(RATE, t60_s=0.3, distance_m=self._rng.uniform(0.9, 1.3))[0]
+        second = self._time_s % 3600
+        self._rng = np.random.default_rng(second)
+        if second in PLACES:
+            path = room_response(RATE, t60_s=0.3, distance_m=PLACES[second])[0]
             self._path = np.pad(path, (round(LATENCY_S * RATE), 0))
         reference = self._voice(not within(SILENCES))
         noise = NOISE_RMS * self._rng.standard_normal(len(reference), np.float32)
@@ -103,14 +105,16 @@ class Score(Listener):
         self._day = day
         self._near = np.zeros(0, np.float32)
         self._echo = self._left = 0.0
+        self._unscored = PIECE_S * RATE
         self._started = time.perf_counter()
 
     def audio(self, mic, residual):
         self._near = np.concatenate([self._near, *self._day.near])
         self._day.near.clear()
         near, self._near = self._near[: len(mic)], self._near[len(mic) :]
-        self._echo += np.sum(np.square(mic[:, 0] - near), dtype=float)
-        self._left += np.sum(np.square(residual[:, 0] - near), dtype=float)
+        self._echo += np.sum(np.square(mic[:, 0] - near)[self._unscored :], dtype=float)
+        self._left += np.sum(np.square(residual[:, 0] - near)[self._unscored :], dtype=float)
+        self._unscored = max(self._unscored - len(mic), 0)
 
     def snapshot(self, snapshot):
         self.reductions_db.append(10 * np.log10(self._echo / self._left))

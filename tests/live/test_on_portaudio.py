@@ -204,6 +204,7 @@ def test_a_device_that_never_returns_ends_the_run_on_time_with_whole_files(virtu
         assert "ended while its device was lost" in process.stderr.read()
     run = load_run(tmp_path / "run")
     assert run.summary["complete"]
+    assert "mic_silent" not in codes(run.summary)
     assert len(audio(run, "capture")) == len(audio(run, "residual")) == 4 * RATE
 
 

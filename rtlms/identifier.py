@@ -10,7 +10,6 @@ from rtlms.alignment.timebase import shifted
 from rtlms.arrays import Floats
 from rtlms.core.canceller import BUFFER_S, INTERVAL_STEPS, STEPS_A_SECOND, Canceller
 from rtlms.core.channels import Channels
-from rtlms.core.history import History
 from rtlms.core.scoring import Score, Scorer, decibels, ratio_db
 from rtlms.core.tracker import Tracker
 from rtlms.errors import UsageError
@@ -26,6 +25,12 @@ ACTIVE_SHARE, PEAK_FADE = 1e-3, 0.995
 KNOWN_AGE = 20
 #: A longer block is taken in pieces of this many seconds, so that memory does not grow with it.
 PIECE_S = 4
+
+
+def _power(signal: Floats) -> float:
+    """About its mean."""
+    centred = signal - signal.sum() / len(signal)
+    return float(centred @ centred) / len(signal)
 
 
 class Identifier:
@@ -50,7 +55,7 @@ class Identifier:
         self._listener = listener
         self._reference, self._mic = Channels(references), Channels(mics)
         self._canceller = Canceller(samplerate, settings, self._reference, self._mic)
-        self._residual = History(mics)
+        self._pieces: list[Floats] = []  # of this interval's residual
         self._board = Board(samplerate, mics, self._emit)
         self._signals = SignalWatch(self._canceller, self._board)
         self._steps = self._interval_start = self._dropped_frames = 0
@@ -174,7 +179,9 @@ class Identifier:
         self._canceller.filter.reset()
         self._tracker = Tracker(self._canceller)
         self._scorer = Scorer(self.samplerate, self.references, self.mics)
-        self._path_watch = PathWatch(self._canceller, self._tracker, self._signals, self._board)
+        self._path_watch = PathWatch(
+            self._canceller, self._tracker, self._scorer, self._signals, self._board
+        )
 
     def _take(self, reference: Floats, mic: Floats) -> Floats:
         pieces, size = [np.zeros((self.mics, 0), np.float32)], PIECE_S * self.samplerate
@@ -209,7 +216,8 @@ class Identifier:
         echo, found = self._canceller.cancel(stop), self._tracker.found
         if not all(found) and self.settings.delay_ms is None:
             echo[np.logical_not(found)] = 0
-        self._residual.append(residual := mic - echo)
+        residual = mic - echo
+        self._pieces.append(residual)
         return residual
 
     def _close_interval(self) -> None:
@@ -217,7 +225,8 @@ class Identifier:
         self._interval_start = now = c.now
         self._reference.close_interval(now - start)
         self._mic.close_interval(now - start)
-        self._residual_power = self._residual.read(start, now).var(axis=1).tolist()
+        self._residual_power = [_power(each) for each in np.concatenate(self._pieces, axis=1)]
+        self._pieces.clear()
         active = self._is_active(start)
         scores, weights = None, tracker.old_weights
         if active and weights is not None and c.is_usable(start):
@@ -232,7 +241,6 @@ class Identifier:
             self._report(scores)
         oldest = now - round(BUFFER_S * self.samplerate)
         self._mic.history.forget(oldest)
-        self._residual.forget(oldest)
         self._reference.history.forget(oldest - c.taps - max(round(c.lag), 0) - 2 * self.samplerate)
         c.aligned.forget(now - c.taps)
 
@@ -261,17 +269,21 @@ class Identifier:
         path = c.filter.weights
         if self._signals.identical_references:
             path = path.sum(axis=1, keepdims=True)
-        path[np.logical_not(self._tracker.found)] = 0
+        if not all(found := self._tracker.found):
+            path[np.logical_not(found)] = 0
         return c.timebase.fold(path, c.now) if c.timebase else (path, 0)
 
     def _delays_ms(self, path: Floats, offset: int) -> list[float | None]:
-        peaks = np.abs(path).reshape(self.mics, -1).argmax(axis=1) % path.shape[2]
-        return [
-            (offset + peak) * 1000 / self.samplerate if found and sharp else None
-            for peak, found, sharp in zip(
-                peaks.tolist(), self._tracker.found, self._path_watch.broadband, strict=True
+        delays: list[float | None] = []
+        for taps, found, sharp in zip(
+            path, self._tracker.found, self._path_watch.broadband, strict=True
+        ):
+            peak = int(np.abs(taps).argmax())
+            known = found and sharp and taps.flat[peak]
+            delays.append(
+                (offset + peak % taps.shape[1]) * 1000 / self.samplerate if known else None
             )
-        ]
+        return delays
 
     def _report(self, scores: list[Score] | None) -> None:
         c, found = self._canceller, self._tracker.found

@@ -74,6 +74,8 @@ class Timebase:
         """Weights as a path on the reference's own samples at `frame`, and its first lag."""
         lag, taps = self.lag_at(frame), weights.shape[-1]
         pace = 1 / (1 - self.slope)
+        if lag == round(lag) and not self.slope:
+            return weights, round(lag)
         return shifted(weights, (round(lag) - lag) * pace, taps, pace), round(lag)
 
 

@@ -92,7 +92,8 @@ class Channels:
         """A copy without the DC offset. Frames outside the stream are zero."""
         known = self.history.stop if known is None else min(known, self.history.stop)
         block = self.history.read(start, stop, known) - self.dc
-        block[:, : max(self.history.start - start, 0)] = block[:, max(known - start, 0) :] = 0
+        if start < self.history.start or known < stop:
+            block[:, : max(self.history.start - start, 0)] = block[:, max(known - start, 0) :] = 0
         return block
 
     def measure(self, start: int, stop: int) -> bool:

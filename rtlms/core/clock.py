@@ -48,23 +48,23 @@ class Clock:
             slope = self._loop.steer(lateness, precision, c.samplerate // 10)
         c.retime(slope=slope)
 
-    def measure(self, start: int) -> bool:
-        """Measure from `start` up to now. True if the slope was wrong, and is now corrected."""
+    def measure(self, start: int) -> float:
+        """Measure from `start` up to now. Return the samples by which it was wrong, if it was."""
         c = self._canceller
         if c.now - start < MIN_MEASURED_S * c.samplerate:
-            return False
+            return 0.0
         best = sorted(range(len(self._echoes)), key=lambda m: -self._echoes[m].presence)[:2]
         c.retime(slope=(old := self._loop.slope if self._loop else 0.0))
         reference = c.read_reference(start - c.lead_in, c.now - c.lead_in)
         left = measure_drift(reference, c.mic.read(start, c.now)[best], c.samplerate)
         if left is None:
-            return False
+            return 0.0
         self._no_drift |= left.error < SURE_SLOPE
         least, slope = max(DRIFT_SIGMAS * left.error, MIN_SLOPE), old + left.value
         if abs(left.value) < least:
-            return False
+            return 0.0
         self._loop = DriftLoop(slope) if abs(slope) >= least else None
         c.retime(slope=slope if self._loop else 0.0)
         if not self._loop:
             c.move_window(round(c.lag) - c.lag)
-        return True
+        return abs(left.value) * (c.now - start)

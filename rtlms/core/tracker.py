@@ -28,7 +28,7 @@ MISSED, LOST = 4, 30
 #: is suspect. At some the buffer is learned from again: that teaches nearly as much as new speech.
 REVIEWS = (2, 6, 14, 34, 74)
 REHEARSALS = (2, 6, 14, 34)
-#: How wrong the path is taken to be after its timing has changed.
+#: How wrong the path is taken to be after its timing was off by a sample or more.
 RETIMED_SHARE = 0.3
 
 
@@ -190,14 +190,13 @@ class Tracker:
         if self.age not in REVIEWS and self.age % REVIEWS[-1]:
             return
         start = max(self.steady_since, c.now - round(BUFFER_S * self._rate))
-        due = not (self._doubt and self._doubt.likely)
-        retimed = (
-            due and (self.age <= REVIEWS[-1] or self._clock.suspect) and self._clock.measure(start)
-        )
-        if self._recentre() or retimed:
+        due = self._clock.suspect or (self._clock.drifts and self.age <= REVIEWS[-1])
+        slip = self._clock.measure(start) if due and not (self._doubt and self._doubt.likely) else 0
+        recentred = self._recentre()
+        if slip or recentred:
             self.forget_weights()
             if c.room:
-                c.room.reopen(RETIMED_SHARE)
+                c.room.reopen(RETIMED_SHARE * (1 if recentred else min(slip**2, 1)))
             c.catch_up(start)
         elif self.age in REHEARSALS:
             c.rehearse(start)

@@ -17,9 +17,11 @@ from rtlms.settings import MAX_TAIL_MS
 
 LIMITS = ("tail_too_short", "nonlinear", "noise_limited")
 #: The most and the least audio that is looked at, and how far past the tail.
-MOST_S, LEAST_S, BEYOND_S = 5.0, 1.2, 1.2
+MOST_S, LEAST_S, BEYOND_S = 4.0, 1.2, 1.0
 #: A residual this far below the microphone needs no explanation, and noise from this far.
-GOOD_DB, NOISY_DB = 40.0, 30.0
+GOOD_DB, NOISY_DB = 33.0, 25.0
+#: A longer tail is advised to take the result this far, if noise allows.
+GOAL_DB = 40.0
 #: A suspect is named when it explains this share of the residual, by this many standard errors.
 TAIL_SHARE, NONLINEAR_SHARE, SIGMAS = 0.2, 0.1, 4.0
 #: Failing that, a residual within this factor of its floor is noise. One above it, and less than
@@ -54,18 +56,17 @@ def explain(
         return {} if echo.any() else None
 
     shares = _Shares(residual, played.shape[1], rate)
-    lags = np.sum([shares.by_lag(each) for each in played], axis=0)
+    bends = np.concatenate((*_bends(played), *_bends(np.pad(echo, (c.taps + beyond, 0))[None])[1:]))
+    by_lag = shares.by_lag(np.concatenate((played, bends)))
+    lags = by_lag[: len(played)].sum(axis=0)
     late = shares.pieces(lags, c.taps, c.taps + beyond)
     # Music repeats itself, and then seems to explain the residual at any lag, even before it plays.
     elsewhere = abs(float(shares.pieces(lags, -beyond, c.taps).sum()))
-    bent = [
-        shares.pieces(shares.by_lag(each), 0, c.taps // 2) for x in played for each in _bends(x)
-    ]
-    heard_bends = _bends(np.pad(echo, (c.taps + beyond, 0)))
-    bent += [shares.pieces(shares.by_lag(each), -c.lead_in, c.lead_in) for each in heard_bends]
+    bent = [shares.pieces(each, 0, c.taps // 2) for each in by_lag[len(played) : -1]]
+    bent.append(shares.pieces(by_lag[-1], -c.lead_in, c.lead_in))
     found, bend = {}, max(map(_surely, bent))
     if (tail := _surely(late)) > TAIL_SHARE + 2 * elsewhere:
-        goal_db = min(GOOD_DB - erle_db, 6 - decibels(max(1 - tail, 0.01)))
+        goal_db = min(GOAL_DB - erle_db, 6 - decibels(max(1 - tail, 0.01)))
         needed = c.settings.tail_ms + _needed_s(late, goal_db) * 1000
         needed = min(50 * math.ceil(needed / 50), MAX_TAIL_MS)
         found["tail_too_short"] = (
@@ -98,14 +99,15 @@ class _Shares:
         halves = np.pad(residual * np.stack((odd, ~odd)), ((0, 0), (frames - len(residual), 0)))
         self._halves = rfft(halves / np.linalg.norm(residual), self._size)
 
-    def by_lag(self, signal: Floats) -> Floats:
-        """The share at each lag. Negative lags count from the end."""
-        spectrum = rfft(signal / (np.abs(signal).max() + np.float32(1e-30)), self._size)
-        width = max(round(RESOLUTION_HZ * self._size / self._rate), 1)
-        power = np.add.reduceat(np.square(np.abs(spectrum)), np.arange(0, len(spectrum), width))
-        scale = np.repeat((power / width + 1e-6 * power.mean() + 1e-30) ** -0.5, width)
-        lags = irfft(self._halves * (spectrum.conj() * scale[: len(spectrum)]), self._size)
-        shares: Floats = lags[0] * lags[1] * (4 * len(signal) / self._counted)
+    def by_lag(self, signals: Floats) -> Floats:
+        """Each signal's share at each lag. Negative lags count from the end."""
+        spectra = rfft(_normalised(signals), self._size)
+        width, bins = max(round(RESOLUTION_HZ * self._size / self._rate), 1), spectra.shape[1]
+        power = np.add.reduceat(np.square(np.abs(spectra)), np.arange(0, bins, width), axis=1)
+        power = power / width + 1e-6 * power.mean(axis=1, keepdims=True) + 1e-30
+        white = spectra.conj() * np.repeat(power**-0.5, width, axis=1)[:, :bins]
+        first, second = (irfft(half * white, self._size) for half in self._halves)
+        shares: Floats = first * second * (4 * signals.shape[1] / self._counted)
         return shares
 
     def pieces(self, shares: Floats, first: int, last: int) -> Floats:
@@ -114,11 +116,17 @@ class _Shares:
         return np.add.reduceat(shares[np.arange(first, last)], starts)
 
 
-def _bends(signal: Floats) -> tuple[Floats, Floats]:
-    """Even and odd distortion of a signal, less the part of each that is linear."""
-    x = signal / (np.abs(signal).max() + np.float32(1e-30))
-    square, cube = x * x, x * x * x
-    return square - square.mean(), cube - x * (square @ square / (square.sum() + np.float32(1e-30)))
+def _normalised(signals: Floats) -> Floats:
+    peaks: Floats = np.abs(signals).max(axis=1, keepdims=True)
+    return signals / (peaks + np.float32(1e-30))
+
+
+def _bends(signals: Floats) -> tuple[Floats, Floats]:
+    """Even and odd distortion of (channels, frames), less the part of each that is linear."""
+    x = _normalised(signals)
+    square = x * x
+    power, fourth = (each.mean(axis=1, keepdims=True) for each in (square, square * square))
+    return square - power, x * (square - fourth / (power + np.float32(1e-30)))
 
 
 def _surely(shares: Floats) -> float:

@@ -5,9 +5,10 @@ from collections import deque
 import numpy as np
 
 from rtlms.core.canceller import BUFFER_S, Canceller
+from rtlms.core.scoring import Scorer
 from rtlms.core.tracker import Tracker
 from rtlms.findings.board import Board
-from rtlms.findings.limits import LIMITS, explain
+from rtlms.findings.limits import GOOD_DB, LIMITS, explain
 from rtlms.findings.reference import is_broadband, is_swapped
 from rtlms.findings.signals import SignalWatch
 from rtlms.settings import MAX_DELAY_MS, MIN_DELAY_MS
@@ -30,10 +31,15 @@ class PathWatch:
     """Updated after each interval. A new one withdraws what the last one found."""
 
     def __init__(
-        self, canceller: Canceller, tracker: Tracker, signals: SignalWatch, board: Board
+        self,
+        canceller: Canceller,
+        tracker: Tracker,
+        scorer: Scorer,
+        signals: SignalWatch,
+        board: Board,
     ) -> None:
         self._canceller, self._tracker, self._rate = canceller, tracker, canceller.samplerate
-        self._signals, self._board = signals, board
+        self._erle_db, self._signals, self._board = scorer.erle_db, signals, board
         mics = len(tracker.echoes)
         #: Whether each microphone's path is known over enough frequencies to have a delay.
         self.broadband = [False] * mics
@@ -185,7 +191,8 @@ class PathWatch:
     def _judge(self, m: int) -> None:
         c, tracker, echo = self._canceller, self._tracker, self._tracker.echoes[m]
         verdict: dict[str, str] | None = {}
-        if echo.found and self.broadband[m] and not self._swapped:
+        good = (self._erle_db(m) or 0.0) >= GOOD_DB
+        if echo.found and self.broadband[m] and not (self._swapped or good):
             name = self._board.name(m + 1)
             verdict = explain(c, m, name, tracker.steady_since, list(self._talk[m]), echo.floor)
         for code in () if verdict is None else LIMITS:

@@ -1,8 +1,11 @@
 """The class that holds the default filter's parts together."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import NamedTuple
+from functools import cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,35 +13,35 @@ from scipy.fft import rfft
 
 from rtlms.arrays import Floats
 from rtlms.filters.base import AdaptiveFilter, check_count
-from rtlms.filters.room import microphone as mi
-from rtlms.filters.room import mismatch as mm
-from rtlms.filters.room.learner import Learner
+from rtlms.filters.room.learner import Certainty, Learner
 from rtlms.filters.room.microphone import Microphone
 from rtlms.filters.room.played import Played
 from rtlms.filters.room.sizes import choose
 from rtlms.filters.room.whitener import Whitener
 
+Item = TypeVar("Item")
+
 #: Unless told otherwise a group spans this long, or less where that would make too few.
 GROUP_S, MIN_GROUPS = 0.002, 16
+#: Microphones are spread over threads when each has this many taps x frames to work through.
+THREAD_WORK = 6e6
+#: The share of the way, in decibels, that a rehearsal may take the mismatch.
 REHEARSED = 0.5
 
 
-class Certainty(NamedTuple):
-    """How sure a filter is of one microphone's weights, over frequency and over the groups."""
-
-    mismatch: Floats
-    noise: Floats
-    variance: Floats
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, as a forked one has none of its parent's threads."""
+    return ThreadPoolExecutor(os.cpu_count(), f"rtlms-filter-{process}")
 
 
 class RoomVPGRZA(AdaptiveFilter):
     """VP-GRZA for speech, music and rooms, with nothing to tune.
 
     `samplerate` only sets how many samples make a block of 32 ms and a group of 2 ms. The recursion
-    runs over a block once it is complete, so the error comes from weights up to a block old, and
-    cannot contain a prediction of the near-end talker. `mu` is the step as NLMS would state it, and
-    `rho` the largest share that a group is shrunk by for each sample. `attract=False` leaves out
-    the attractor, to show what it buys.
+    runs over a block once it is complete, so `weights` are up to a block old. `mu` is the step as
+    NLMS would state it, and `rho` the largest share that a group is shrunk by for each sample.
+    `attract=False` leaves out the attractor, to show what it buys.
     """
 
     def __init__(
@@ -61,24 +64,21 @@ class RoomVPGRZA(AdaptiveFilter):
         sizes = choose(self.taps, self.group_size, self.references, self.samplerate, self.dtype)
         self._block, self._at = sizes.block, 0
         self._played = played = Played(sizes)
-        self._mics = [Microphone(sizes, played, self._attract) for _ in range(self.mics)]
-        self._whiteners = Whitener(sizes, played), Whitener(sizes, played)
+        self._mics = [Microphone(sizes, played, m, self._attract) for m in range(self.mics)]
+        self._whiteners = Whitener(sizes, played), Whitener(sizes, played)  # leaders', rivals'
         window = np.hanning(2 * sizes.block + 2)[1:-1]
         self._window = (window / np.linalg.norm(window)).astype(self.dtype)
         self._frames = np.zeros((self.references + 2 * self.mics, len(window)), np.float32)
 
     def adapt(self, reference: Floats, mic: Floats) -> Floats:
-        played, done = self._played, 0
+        done = 0
         while done < len(mic):
-            count = min(self._block - self._at, len(mic) - done)
-            at, piece = played.start + self._at, mic[done : done + count]
-            played.signal[:, at : at + count] = reference[done : done + count].T
-            for column, each in enumerate(self._mics):
-                each.cancel(self._at, piece, column, self.frozen)
-            done, self._at = done + count, (self._at + count) % self._block
+            stop = min(done + self._block - self._at, len(mic))
+            self._cancel(reference[done:stop], mic[done:stop])
+            done, self._at = stop, (self._at + stop - done) % self._block
             if not self._at:
                 self._learn()
-                played.next_block()
+                self._played.next_block()
                 for each in self._mics:
                     each.next_block()
         return mic
@@ -86,19 +86,34 @@ class RoomVPGRZA(AdaptiveFilter):
     cancel = adapt
 
     def get_path(self) -> Floats:
-        return np.array([each.weights[:, : -self.taps - 1 : -1] for each in self._leaders])
+        return np.array([mic.leader.weights[:, : -self.taps - 1 : -1] for mic in self._mics])
 
     def set_path(self, path: Floats) -> None:
         for mic, weights in zip(self._mics, path, strict=True):
             mic.set_weights(weights[:, ::-1])
 
     def step_and_attraction(self) -> tuple[Floats, Floats]:
-        steps, pulls = np.array([(each.step, each.groups.attraction) for each in self._leaders]).T
+        steps, pulls = np.array([(m.leader.step, m.leader.groups.attraction) for m in self._mics]).T
         return steps, pulls
+
+    @property
+    def certainty(self) -> list[Certainty]:
+        """Assign it, with the weights of the same moment, to go back to that moment."""
+        return [mic.leader.certainty for mic in self._mics]
+
+    @certainty.setter
+    def certainty(self, certainties: list[Certainty]) -> None:
+        for mic, certainty in zip(self._mics, certainties, strict=True):
+            mic.leader.certainty = certainty
+
+    def reopen(self, share: float = 1.0) -> None:
+        """Learn as fast as if `share` of each path's energy were wrong."""
+        for mic in self._mics:
+            mic.leader.reopen(share)
 
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
-        """Learn from audio that was seen before, without taking it for new evidence."""
+        """Learn from audio that was seen before, without taking all of it for new evidence."""
         before = self.certainty
         yield
         self.certainty = [
@@ -108,48 +123,35 @@ class RoomVPGRZA(AdaptiveFilter):
             for old, new in zip(before, self.certainty, strict=True)
         ]
 
-    @property
-    def certainty(self) -> list[Certainty]:
-        """Assign it, with the weights of the same moment, to go back to that moment."""
-        return [
-            Certainty(*each.spectra[[mm.MISMATCH, mm.NOISE]], each.groups.variance.copy())
-            for each in self._leaders
-        ]
-
-    @certainty.setter
-    def certainty(self, certainties: list[Certainty]) -> None:
-        for each, (mismatch, noise, variance) in zip(self._leaders, certainties, strict=True):
-            each.spectra[mm.MISMATCH], each.spectra[mm.NOISE] = mismatch, noise
-            each.groups.set_variance(variance)
-
-    def reopen(self, share: float = 1.0) -> None:
-        """Learn as fast as if `share` of each path's energy were wrong."""
-        for each in self._leaders:
-            mismatch = each.spectra[mm.MISMATCH]
-            np.maximum(mismatch, share * each.groups.path_power(each.weights), out=mismatch)
-            each.groups.spread_like(each.weights)
-
-    @property
-    def _leaders(self) -> list[Learner]:
-        return [mic.contest.leader for mic in self._mics]
+    def _cancel(self, reference: Floats, mic: Floats) -> None:
+        self._played.take(self._at, reference)
+        self._each(lambda each: each.cancel(self._at, mic, self.frozen), self._mics, len(mic))
 
     def _learn(self) -> None:
         played, frames, row = self._played, self._frames, self.references
         np.multiply(played.frames, self._window, out=frames[:row])
-        usable = [mic for mic in self._mics if mic.usable]
-        for mic in usable:
-            row = mic.frame(self._window, frames, row)
-        spectra = rfft(frames[:row])
-        played.add(spectra)
-        errors, taught = iter(spectra[self.references :]), []
-        for mic in usable:
-            mic.weigh()
-            if all([each.observe(next(errors), mi.PRIOR * mic.loss) for each in mic.learners]):
-                mic.judge()
-                taught.append(mic)
-        for rank, whitener in enumerate(self._whiteners):
-            pupils = [(mic, mic.learners[rank]) for mic in taught if rank < len(mic.learners)]
-            if pupils:
-                whitener.fit([each.spectra[mm.WANTED] for _, each in pupils])
-            for mic, each in pupils:
-                each.learn(whitener, mic.signal, mi.CEILING * mic.loss)
+        usable = []
+        for mic in self._mics:
+            if not mic.unusable:
+                usable.append((mic, row))
+                for learner in mic.contest.learners:
+                    learner.frame(self._window, frames, row)
+                    row += 1
+        played.add(spectra := rfft(frames[:row]))
+        pupils: tuple[list[tuple[Learner, Whitener, float]], ...] = [], []
+        for mic, row in usable:
+            if mic.observe(spectra, row):
+                for rank, learner in enumerate(mic.contest.learners):
+                    if learner.wants_lesson():
+                        pupils[rank].append((learner, self._whiteners[rank], mic.ceiling))
+        for whitener, group in zip(self._whiteners, pupils, strict=True):
+            if group:
+                whitener.fit([each[0].spectra for each in group])
+        self._each(lambda each: each[0].learn(*each[1:]), pupils[0] + pupils[1], self._block)
+
+    def _each(self, work: Callable[[Item], None], items: Sequence[Item], frames: int) -> None:
+        if len(items) > 1 and self.references * self.taps * frames >= THREAD_WORK:
+            list(_threads(os.getpid()).map(work, items))
+        else:
+            for item in items:
+                work(item)

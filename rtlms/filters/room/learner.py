@@ -1,12 +1,16 @@
 """One set of weights for one microphone, with the model of how wrong they are."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import rfft
 
 from rtlms.arrays import Floats
 from rtlms.filters.fir import CHUNK, correlate
+from rtlms.filters.jit import kernel
 from rtlms.filters.room import mismatch as mm
-from rtlms.filters.room.groups import Groups
+from rtlms.filters.room.groups import MOVE_FLOOR, Groups
 from rtlms.filters.room.played import Played
 from rtlms.filters.room.recursion import BATCH, from_lanes, recurse, regressor_products, to_lanes
 from rtlms.filters.room.sizes import EPOCH_BLOCKS, Sizes
@@ -16,106 +20,194 @@ from rtlms.filters.simd import aligned_zeros
 
 #: The least share of the whitened residual that counts as noise, which bounds the step.
 MIN_NOISE_SHARE = 0.05
-#: A block whose expected step is smaller than this is not worth its time.
-MIN_STEP = 1e-4
+#: A long filter learns less often, in proportion, from blocks whose step is below the recent ones'
+#: or below that of a settled filter: with speech, and with steady noise.
+SETTLED_STEP, STEP_FADE = (0.1, 0.04), 0.03
+#: However settled, this share of the blocks is learned from.
+MIN_DUTY = 0.2
+#: A filter is long from this many taps on.
+LONG_TAPS = 1024
 #: The share of its ideal lesson that a block teaches: of speech, and of steady noise. They are told
 #: apart by how like its mean the reference's spectrum is.
-EFFICIENCY = (0.3, 0.8)
-LIKENESS = (0.6, 0.74)
+EFFICIENCY, LIKENESS, LIKENESS_RATE = (0.3, 0.8), (0.6, 0.74), 0.1
+#: A residual below this share of the echo surprises that much less: a talker so faint does no harm.
+AUDIBLE = 0.2
+#: A moved path is taken to be wrong by this multiple of what the residual shows, up to this multiple
+#: of its own power. Both are smoothed over so many bins.
+BOLDNESS, MAX_CHANGE, SMOOTH_BINS = 2.0, 2.0, 9
+
+
+class Certainty(NamedTuple):
+    """How sure a learner is of its weights, over frequency and over the groups."""
+
+    mismatch: Floats
+    noise: Floats
+    variance: Floats
+
+
+@kernel(reorder=True, allocates=False)
+def _frame(
+    mic: Floats, echo: Floats, window: Floats, frames: Floats, row: int
+) -> tuple[float, ...]:
+    block = len(window) // 2
+    for n in range(len(window)):
+        frames[row, n] = (mic[n] - echo[n]) * window[n]
+    dd = yy = ee = 0.0
+    for n in range(block):
+        d, y = float(mic[np.uint64(block + n)]), float(echo[np.uint64(block + n)])
+        dd, yy, ee = dd + d * d, yy + y * y, ee + (d - y) ** 2
+    return dd, yy, ee
+
+
+def _smooth(spectrum: Floats) -> Floats:
+    return np.convolve(spectrum, np.full(SMOOTH_BINS, 1 / SMOOTH_BINS), "same")
 
 
 class Learner:
     """Weights are (references, taps), from the oldest lag on."""
 
-    def __init__(self, sizes: Sizes, played: Played, attract: bool) -> None:
-        self._sizes, self._played = sizes, played
+    def __init__(self, sizes: Sizes, played: Played, mic: Floats, attracts: bool) -> None:
+        self._sizes, self._played, self._mic = sizes, played, mic
         self.weights = aligned_zeros((sizes.references, sizes.padded), sizes.dtype)
-        #: The estimated echo over the last block and the present one.
-        self.echo = np.zeros(2 * sizes.block + CHUNK, sizes.dtype)
-        self.spectra = np.zeros((mm.PLAYED + 1, sizes.bins))
-        self.groups = Groups(sizes, attract)
+        #: The estimated echo over the last block and the present one, as `mic` is.
+        self.echo = np.zeros_like(mic)
+        self.spectra = np.zeros((mm.ROWS, sizes.bins))
+        self.groups = Groups(sizes, self.weights, attracts)
+        #: Of the last block: the energies of the microphone, the estimate and the residual.
+        self.heard = self.estimated = self.left = 0.0
         #: The share of frequencies at which the residual has lately been far above its model, and
         #: its whole power over the model's in the last block.
         self.surprise = self.excess = 0.0
-        #: The mean step of the last block, as NLMS would state it.
+        #: The mean step, as NLMS would state it: of the last block learned from.
         self.step = 0.0
+        self._likeness, self._steady = LIKENESS[0], 0.0  # the latter is 1 for steady noise
+        self._excitation = self._best_step = self._usual_step = self._credit = 0.0
         self._age = self._blocks = 0
-        self._likeness = LIKENESS[0]
-        shape = sizes.references, sizes.padded // LANES, LANES
-        self._lanes = aligned_zeros(shape, sizes.dtype)
+        self._lanes = aligned_zeros((sizes.references, sizes.padded // LANES, LANES), sizes.dtype)
         self._line = np.zeros(sizes.block + CHUNK, sizes.dtype)
         self._products = np.zeros((BATCH, sizes.block + 1), sizes.dtype)
-        self._band, self._told = np.zeros((2, sizes.bins), np.float32)
+        self._band = np.zeros(sizes.bins, np.float32)
 
-    def copy_from(self, other: "Learner") -> None:
-        self.echo[:], self.spectra[:] = other.echo, other.spectra
-        self._age, self._likeness, self.surprise = other._age, other._likeness, 0.0
-        self.groups.set_variance(other.groups.variance)
-        self.set_weights(other.weights)
+    @property
+    def certainty(self) -> Certainty:
+        s = self.spectra
+        return Certainty(s[mm.MISMATCH].copy(), s[mm.NOISE].copy(), self.groups.variance.copy())
+
+    @certainty.setter
+    def certainty(self, certainty: Certainty) -> None:
+        self.spectra[mm.MISMATCH], self.spectra[mm.NOISE] = certainty.mismatch, certainty.noise
+        self.groups.set_variance(certainty.variance)
 
     def set_weights(self, weights: Floats) -> None:
         self.weights[:, -weights.shape[1] :] = weights
-        self.groups.forget_updates(self.weights)
-        self._next_epoch()
+        self.groups.forget_updates()
+        self.spectra[mm.LEARNED] = 0
+        self._start_epoch()
+
+    def reopen(self, share: float) -> None:
+        """Take `share` of the path's energy to be wrong."""
+        self._raise_mismatch(share * self._path_power())
+
+    def challenge(self, other: "Learner") -> None:
+        """Become a copy of a learner that puts all of its last residual down to a moved path."""
+        self.echo[:], self.spectra[:] = other.echo, other.spectra
+        self._age, self._likeness, self._steady = other._age, other._likeness, other._steady
+        self._excitation, self.surprise, self._usual_step = other._excitation, 0.0, 0.0
+        self.groups.set_variance(other.groups.variance)
+        self.set_weights(other.weights)
+        error, excitation = self.spectra[mm.ERROR], self.spectra[mm.EXCITATION]
+        possible = MAX_CHANGE * np.maximum(self._path_power(), error.sum() / excitation.sum())
+        self._raise_mismatch(np.minimum(BOLDNESS * _smooth(error) / _smooth(excitation), possible))
 
     def estimate(self, start: int, stop: int) -> None:
         """Estimate these samples of the present block with the weights that the last one left."""
-        sizes, played = self._sizes, self._played
+        sizes, played, count = self._sizes, self._played, stop - start
         first, echo = played.start + start + 1 - sizes.padded, self.echo[sizes.block + start :]
-        correlate(played.signal[0], first, self.weights[0], echo, stop - start)
-        for ref in range(1, sizes.references):
-            correlate(played.signal[ref], first, self.weights[ref], self._line, stop - start)
-            echo[: stop - start] += self._line[: stop - start]
-
-    def observe(self, error: NDArray[np.complex64], prior: float) -> bool:
-        """Take the residual's spectrum. False if nothing played, so that there is no lesson."""
-        self._age += 1
-        mm.excite(self._played.history, self._played.newest, self.groups.shares, self._band)
-        self.surprise, self.excess = mm.observe(
-            error,
-            self._band,
-            self.spectra,
-            self._age,
-            prior,
-            self.surprise,
-            self._steady,
-            self.energy / (self.echo_energy + 1e-60),
-        )
-        return self.excess > 0
-
-    def learn(self, whitener: Whitener, mic: Floats, ceiling: float) -> None:
-        """Run the recursion over the later of the microphone's last two blocks."""
-        played, groups, response = self._played, self.groups, whitener.response
-        whole, echo, likeness = mm.whitened_powers(
-            self.spectra, response, played.likeness, self._told
-        )
-        self._likeness += 0.1 * (likeness - self._likeness)
-        if echo < MIN_STEP * whole:
+        if played.silent:
+            echo[:count] = 0
             return
-        white, lanes = whitener.reference()
+        correlate(played.signal[0], first, self.weights[0], echo, count)
+        for ref in range(1, sizes.references):
+            correlate(played.signal[ref], first, self.weights[ref], self._line, count)
+            echo[:count] += self._line[:count]
+
+    def frame(self, window: Floats, frames: Floats, row: int) -> None:
+        """Window the residual of the last two blocks into a row of `frames`."""
+        self.heard, self.estimated, self.left = _frame(self._mic, self.echo, window, frames, row)
+
+    def observe(self, errors: NDArray[np.complex64], row: int, prior: float) -> bool:
+        """Take the spectrum of that row. False if nothing played, so that there is no lesson."""
+        s, played = self.spectra, self._played
+        self._age += 1
+        mm.follow_error(errors, row, s, self._age, self._steady)
+        mm.excite(played.history, played.newest, self.groups.shares, 1, self._band)
+        self._excitation, surprise, self.excess = mm.surprise_of(self._band, s, prior)
+        if self._excitation:
+            audible = min(self.left / (AUDIBLE * self.estimated + 1e-60), 1.0)
+            self.surprise = max(audible * surprise, mm.SURPRISE_FADE * self.surprise)
+            mm.adjust(s, self.surprise, self._steady)
+        return self._excitation > 0
+
+    def wants_lesson(self) -> bool:
+        """Choose the step at each frequency. True if the block is worth its time."""
+        step, likeness = mm.want(
+            self.spectra, self._excitation, self._steady, self._played.likeness
+        )
+        self._likeness += LIKENESS_RATE * (likeness - self._likeness)
+        self._steady = min(
+            max((self._likeness - LIKENESS[0]) / (LIKENESS[1] - LIKENESS[0]), 0.0), 1.0
+        )
+        self._best_step = step
+        self._usual_step += STEP_FADE * (step - self._usual_step)
+        settled = SETTLED_STEP[0] + self._steady * (SETTLED_STEP[1] - SETTLED_STEP[0])
+        worthy = max(
+            (1 - self._steady) * self._usual_step, min(settled, self._usual_step / MIN_DUTY)
+        )
+        self._credit += min(step / worthy, 1.0) if self._sizes.taps >= LONG_TAPS else 1.0
+        wanted = self._credit >= 1
+        self._credit -= wanted
+        return wanted
+
+    def learn(self, whitener: Whitener, ceiling: float) -> None:
+        """Run the recursion over the block that is just complete."""
+        s, played, groups, response = self.spectra, self._played, self.groups, whitener.response
+        whole, echo = mm.whitened_powers(s, response)
         noise = max(whole - echo, MIN_NOISE_SHARE * whole)
-        regressor_products(white, lanes, groups.lanes, self._products)
+        whitener.filter_mic(self._mic, self._line)
+        regressor_products(whitener.white, whitener.lanes, groups.lanes, self._products)
         gain, self.step = recurse(
-            lanes, whitener.mic(mic), self._lanes, groups.lanes, noise, self._products
+            whitener.lanes, self._line, self._lanes, groups.lanes, noise, self._products
         )
         from_lanes(self._lanes, self._sizes.padded - self._sizes.taps, self.weights)
 
         efficiency = EFFICIENCY[0] + self._steady * (EFFICIENCY[1] - EFFICIENCY[0])
-        mm.excite(played.history, played.newest, groups.squares, self._band)
-        mm.account(self.spectra, self._band, response, gain, efficiency)
-        mm.inform(played.history, played.newest, self._told, gain, groups.information)
+        mm.excite(played.history, played.newest, groups.shares, 2, self._band)
+        mm.account(s, self._band, response, gain, efficiency)
+        scale = gain / (self._best_step * self._sizes.bins)
+        mm.inform(played.history, played.newest, self._band, scale, groups.information)
         self._blocks += 1
         if self._blocks == EPOCH_BLOCKS:
-            groups.update(self.weights, self.spectra, efficiency, ceiling)
-            self._next_epoch()
+            groups.update(s, efficiency, ceiling)
+            self._start_epoch()
 
-    @property
-    def _steady(self) -> float:
-        """1 for steady noise, 0 for speech or music."""
-        return min(max((self._likeness - LIKENESS[0]) / (LIKENESS[1] - LIKENESS[0]), 0.0), 1.0)
-
-    def _next_epoch(self) -> None:
+    def _start_epoch(self) -> None:
         self._blocks = 0
-        self.spectra[mm.LEARNED :] = 0
-        for weights, lanes in zip(self.weights, self._lanes, strict=True):
-            to_lanes(weights, len(lanes), lanes)
+        for ref in range(self._sizes.references):
+            to_lanes(self.weights[ref], self._lanes.shape[1], self._lanes[ref])
+
+    def _path_power(self) -> Floats:
+        """The path's power at each frequency, roughly."""
+        power = np.square(np.abs(rfft(self.weights)), dtype=float).sum(axis=0)
+        sums = np.interp(
+            np.linspace(0, len(power), self._sizes.bins + 1),
+            np.arange(len(power) + 1),
+            np.append(0, power.cumsum()),
+        )
+        bands: Floats = (
+            _smooth(np.diff(sums)) * self._sizes.bins / len(power) + MOVE_FLOOR * power.mean()
+        )
+        return bands
+
+    def _raise_mismatch(self, least: Floats) -> None:
+        np.maximum(self.spectra[mm.MISMATCH], least, out=self.spectra[mm.MISMATCH])
+        self.groups.spread_like_weights()

@@ -1,6 +1,7 @@
-"""One microphone: its residual sample by sample, and its lesson block by block."""
+"""One microphone: its residual sample by sample, and what its learners are shown of each block."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
 from rtlms.filters.fir import CHUNK
@@ -16,7 +17,8 @@ MUTED_SAMPLES = 32
 #: The first mismatch and the most that it can be, in units of the microphone's power over the
 #: reference's. Those fade by this factor in a block.
 PRIOR, CEILING, TOTAL_FADE = 2.0, 20.0, 0.998
-HARMFUL = 1.5
+#: Weights that make the residual this much stronger than the microphone are scaled back.
+HARMFUL, HARM_FADE = 1.5, 0.6
 
 
 @kernel(allocates=False)
@@ -32,95 +34,78 @@ def _subtract(mic: Floats, echo: Floats, zeros: int, out: Floats, column: int) -
     return zeros, muted
 
 
-@kernel(reorder=True, allocates=False)
-def _frame(
-    mic: Floats, echo: Floats, window: Floats, frames: Floats, row: int
-) -> tuple[float, float, float]:
-    block = len(window) // 2
-    for n in range(len(window)):
-        frames[row, n] = (mic[n] - echo[n]) * window[n]
-    dd = yy = dy = 0.0
-    for n in range(block):
-        d, y = float(mic[np.uint64(block + n)]), float(echo[np.uint64(block + n)])
-        dd, yy, dy = dd + d * d, yy + y * y, dy + d * y
-    return dd, yy, dy
-
-
 class Microphone:
-    def __init__(self, sizes: Sizes, played: Played, attract: bool) -> None:
-        self._block, self._played = sizes.block, played
-        self.contest = Contest(Learner(sizes, played, attract), Learner(sizes, played, attract))
-        #: The last block and the present one.
-        self.signal = np.zeros(2 * sizes.block + CHUNK, sizes.dtype)
-        self._follower = Follower(sizes, played)
-        self._zeros = self._unusable = 0
-        self._heard = self._sent = 0.0
-        self._harm = np.zeros(3)
+    """It touches no state of another microphone, so each may run on a thread of its own."""
+
+    def __init__(self, sizes: Sizes, played: Played, column: int, attracts: bool) -> None:
+        self._block, self._played, self._column = sizes.block, played, column
+        self._signal = signal = np.zeros(2 * sizes.block + CHUNK, sizes.dtype)
+        self.contest = Contest(*(Learner(sizes, played, signal, attracts) for _ in range(2)))
+        self._follower = Follower(sizes, played, signal)
+        self._zeros = 0
+        #: Samples still to pass before a block can be learned from.
+        self.unusable = 0
+        self._heard = self._sent = self._loss = 0.0
+        self._harm = 0.0, 0.0, 0.0
 
     @property
-    def learners(self) -> tuple[Learner, ...]:
-        contest = self.contest
-        return (contest.leader,) if contest.rival is None else (contest.leader, contest.rival)
+    def leader(self) -> Learner:
+        return self.contest.learners[0]
 
     @property
-    def usable(self) -> bool:
-        return self._unusable <= 0
-
-    @property
-    def loss(self) -> float:
-        return self._heard / (self._sent + 1e-35) + 1e-35
-
-    def cancel(self, start: int, out: Floats, column: int, frozen: bool) -> None:
-        block, stop = self._block, start + len(out)
-        heard = self.signal[block + start : block + stop]
-        heard[:] = out[:, column]
-        for learner in self.learners:
-            learner.estimate(start, stop)
-        echo = self.contest.leader.echo
-        if frozen:
-            echo = echo[block + start :]
-            self._follower.forget()
-        else:
-            echo = self._follower.correct(self.signal, echo, start, stop)
-        self._zeros, muted = _subtract(heard, echo, self._zeros, out, column)
-        self._unusable = max(self._unusable - len(out), 0)
-        if frozen or muted >= 0:
-            self._unusable = 2 * block - (0 if frozen else len(out) - 1 - muted)
-
-    def frame(self, window: Floats, frames: Floats, row: int) -> int:
-        for learner in self.learners:
-            dd, yy, dy = _frame(self.signal, learner.echo, window, frames, row)
-            learner.energy = dd - 2 * dy + yy
-            learner.echo_energy = yy
-            row += 1
-            if learner is self.contest.leader:
-                self._follower.weigh(yy, learner.energy)
-                self._harm = h = 0.6 * self._harm + (dd, yy, dy)
-                if h[0] - 2 * h[2] + h[1] > HARMFUL * h[0]:
-                    learner.set_weights(learner.weights * max(h[2] / h[1], 0.1))
-                    self._harm = 0 * h
-        self._energy = dd
-        return row
-
-    def weigh(self) -> None:
-        if self._played.power:
-            self._heard = TOTAL_FADE * self._heard + self._energy
-            self._sent = TOTAL_FADE * self._sent + self._played.power
-
-    def judge(self) -> None:
-        leader = self.contest.leader
-        self.contest.judge()
-        if self.contest.leader is not leader:
-            self._follower.forget()
+    def ceiling(self) -> float:
+        return CEILING * self._loss
 
     def set_weights(self, weights: Floats) -> None:
-        self.contest.rival = None
-        self.contest.leader.set_weights(weights)
+        self.contest.dismiss()
+        self.leader.set_weights(weights)
         self._follower.forget()
+
+    def cancel(self, start: int, out: Floats, frozen: bool) -> None:
+        """Turn this microphone's column of `out` into the residual, from `start` in the block."""
+        block, count = self._block, len(out)
+        heard = self._signal[block + start : block + start + count]
+        heard[:] = out[:, self._column]
+        for learner in self.contest.learners:
+            learner.estimate(start, start + count)
+        echo = self.leader.echo
+        echo = (
+            echo[block + start :] if frozen else self._follower.correct(echo, start, start + count)
+        )
+        self._zeros, muted = _subtract(heard, echo, self._zeros, out, self._column)
+        self.unusable = max(self.unusable - count, 0)
+        if frozen or muted >= 0:
+            self.unusable = 2 * block - (0 if frozen else count - 1 - muted)
+
+    def observe(self, errors: NDArray[np.complex64], row: int) -> bool:
+        """Take the learners' residual spectra, from `row` on. False if there is no lesson."""
+        leader, learners = self.leader, self.contest.learners
+        if self._played.power:
+            self._heard = TOTAL_FADE * self._heard + leader.heard
+            self._sent = TOTAL_FADE * self._sent + self._played.power
+            self._loss = self._heard / self._sent + 1e-35
+        self._undo_harm(leader)
+        lessons = [
+            each.observe(errors, row + n, PRIOR * self._loss) for n, each in enumerate(learners)
+        ]
+        if not (all(lessons) and self._loss):
+            return False
+        self.contest.judge()
+        if self.leader is not leader:
+            self._follower.forget()
+        self._follower.next_block(self.leader, self._loss)
+        return True
 
     def next_block(self) -> None:
         block = self._block
-        self.signal[:block] = self.signal[block : 2 * block]
-        self._follower.next_block(self.contest.leader.weights, self.loss)
-        for learner in self.learners:
+        self._signal[:block] = self._signal[block : 2 * block]
+        for learner in self.contest.learners:
             learner.echo[:block] = learner.echo[block : 2 * block]
+
+    def _undo_harm(self, leader: Learner) -> None:
+        dd, yy, ee = self._harm
+        dd, yy = HARM_FADE * dd + leader.heard, HARM_FADE * yy + leader.estimated
+        self._harm = dd, yy, (ee := HARM_FADE * ee + leader.left)
+        if ee > HARMFUL * dd:
+            leader.set_weights(leader.weights * max((dd + yy - ee) / (2 * yy), 0.1))
+            self._harm = 0.0, 0.0, 0.0

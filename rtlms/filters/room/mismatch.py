@@ -4,6 +4,8 @@ The residual's power should be MISMATCH x EXCITATION + NOISE. MISMATCH falls by 
 teaches, and is drawn towards what the residual shows unless that looks like a talker.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,143 +22,169 @@ from rtlms.filters.jit import kernel
     NOISE,  # the least that ERROR_SLOW has lately been
     WANTED,  # what the whitener should flatten
     LEARNED,  # over this epoch: the share of MISMATCH that the data could remove
-    PLAYED,  # EXCITATION summed over this epoch
-) = range(9)
+    PLAYED,  # EXCITATION over the last second or so
+    ROWS,
+) = range(10)
 
-STEADY_NOW = 0.7
-AUDIBLE, POWER = 0.2, 4
-EVEN = 0.02
-REG = 2e-3
 TINY = 1e-35
-#: No frequency counts as further than this below the mean.
+#: No frequency counts as further than this below the reference's mean.
 FLOOR = 1e-7
+#: Those further below it than this are learned slowly. The filter's finite length leaks each update
+#: into all other frequencies, so that a faint treble would cost a strong bass more than it gains.
+FAINT = 2e-3
 #: How fast ERROR_NOW follows a rise and a fall, and ERROR_SLOW both.
 ATTACK, RELEASE, SLOW = 0.7, 0.5, 0.15
 #: The noise floor may rise by this factor in a block. A minimum lies below the mean by the bias.
 NOISE_RISE, NOISE_BIAS = 1.01, 1.5
 #: For this many blocks all of the residual counts as noise.
 YOUNG_BLOCKS = 16
-#: A bin surprises when it stands this far above its model. Many do when someone talks.
-SURPRISING, SURPRISE_FADE, CALM = 3.0, 0.9, 0.07
+#: A bin surprises when it stands this far above its model. Many do when someone talks. Bins count by
+#: how much they can teach, plus the even share.
+SURPRISING, SURPRISE_FADE, EVEN = 3.0, 0.9, 0.02
 #: How fast MISMATCH follows a residual that is above or below its model, and the most that counts.
 RISE, FALL, MAX_RISE = 0.3, 0.15, 5.0
+#: The surprise at which it rises half as fast.
+CALM = 0.07
+#: A steady reference leaves echo and noise alike in level, so the residual then counts this much
+#: less against MISMATCH, and is smoothed this much more.
+STEADY_FALL, STEADY_NOW = 0.85, 0.7
 MAX_OVERSTEP = 3.0
-STEADY_FALL = 0.85
+#: MISMATCH spans only so much around its mean.
+MIN_MISMATCH, MAX_MISMATCH = 3e-4, 3e3
+PLAYED_RATE = 0.025
 
 
 @kernel(reorder=True, allocates=False)
-def excite(history: Floats, newest: int, shares: Floats, out: Floats) -> None:
-    """Sum the reference's spectra, each by the share of the taps that lie over its block."""
+def excite(history: Floats, newest: int, shares: Floats, power: int, out: Floats) -> None:
+    """Sum the reference's past spectra, each by `shares[power - 1]` of the taps that lie over it."""
+    ages = history.shape[1]
     for k in range(len(out)):
         out[k] = 0
     for ref in range(len(history)):
-        at = newest
-        for age in range(history.shape[1]):
-            share = shares[ref, age]
+        for age in range(ages):
+            share, at = shares[power - 1, ref * ages + age], (newest + ages - age) % ages
             for k in range(len(out)):
                 out[k] += share * history[ref, at, k]
-            at = at - 1 if at else history.shape[1] - 1
 
 
 @kernel(reorder=True, allocates=False)
-def observe(
-    error: NDArray[np.complex64],
-    band: Floats,
-    s: Floats,
-    age: int,
-    prior: float,
-    surprise: float,
-    steady: float,
-    audible: float,
-) -> tuple[float, float]:
-    """Update the spectra `s` from the residual's and the reference's.
-
-    Return the share of bins that have lately surprised, and the residual's power over its model's.
-    That is zero if nothing played.
-    """
-    bins, played = len(band), 0.0
+def follow_error(
+    errors: NDArray[np.complex64], row: int, s: Floats, age: int, steady: float
+) -> None:
+    """Take the residual's spectrum, the learner's `age`-th."""
+    bins, rate = s.shape[1], max(SLOW, 1 / age)
     for k in range(bins):
-        s[WANTED, k] = error[k].real ** 2 + error[k].imag ** 2
-        played += band[k]
+        s[WANTED, k] = float(errors[row, k].real) ** 2 + float(errors[row, k].imag) ** 2
     for k in range(bins - 2):
         s[ERROR, k + 1] = (s[WANTED, k] + s[WANTED, k + 1] + s[WANTED, k + 2]) / 3
     s[ERROR, 0], s[ERROR, bins - 1] = s[ERROR, 1], s[ERROR, bins - 2]
-    rate = max(SLOW, 1 / age)
+    attack, release = ATTACK * (1 - STEADY_NOW * steady), RELEASE * (1 - STEADY_NOW * steady)
     for k in range(bins):
         power, now = s[ERROR, k], s[ERROR_NOW, k]
-        s[ERROR_NOW, k] = now + (ATTACK if power > now else RELEASE) * (1 - STEADY_NOW * steady) * (
-            power - now
-        )
-        s[ERROR_SLOW, k] = slow = s[ERROR_SLOW, k] + rate * (power - s[ERROR_SLOW, k]) + TINY
+        s[ERROR_NOW, k] = now + (attack if power > now else release) * (power - now) + TINY
+    for k in range(bins):
+        s[ERROR_SLOW, k] = slow = (1 - rate) * s[ERROR_SLOW, k] + rate * s[ERROR, k] + TINY
         s[NOISE, k] = slow if age <= YOUNG_BLOCKS else min(s[NOISE, k] * NOISE_RISE, slow)
-    if played < TINY:
-        return surprise, 0.0
-
-    surprising = telling = heard = expected = 0.0
-    for k in range(bins):
-        s[EXCITATION, k] = band[k] + FLOOR * played / bins
-        s[MISMATCH, k] = s[MISMATCH, k] if s[MISMATCH, k] > 0 else prior
-        model = s[MISMATCH, k] * s[EXCITATION, k] + NOISE_BIAS * s[NOISE, k]
-        weight = s[MISMATCH, k] * s[EXCITATION, k] / model + EVEN
-        surprising += weight * max(1 - SURPRISING * model / (s[ERROR, k] + TINY), 0.0)
-        telling += weight
-        heard, expected = heard + s[ERROR, k], expected + model
-    surprise = max(min(audible / AUDIBLE, 1.0) * surprising / telling, SURPRISE_FADE * surprise)
-    rise, fall = RISE / (1 + (surprise / CALM) ** POWER), FALL * (1 - STEADY_FALL * steady)
-    for k in range(bins):
-        mismatch = s[MISMATCH, k]
-        excess = mismatch * s[EXCITATION, k]
-        inverse = 1 / (excess + NOISE_BIAS * s[NOISE, k])
-        above = min(s[ERROR, k] * inverse - 1, MAX_RISE)
-        mismatch *= 1 + (rise if above > 0 else fall) * above * excess * inverse
-        s[MISMATCH, k] = mismatch
-        s[WANTED, k] = (
-            max(s[ERROR_NOW, k], mismatch * s[EXCITATION, k] + (1 - steady) * s[NOISE, k])
-            / mismatch
-            + REG * played / bins
-        )
-    return surprise, heard / expected + TINY
 
 
 @kernel(reorder=True, allocates=False)
-def whitened_powers(
-    s: Floats, response: Floats, likeness: Floats, told: Floats
-) -> tuple[float, float, float]:
-    """The whitened residual's expected power in units of MISMATCH, all of it and the echo's.
+def surprise_of(band: Floats, s: Floats, prior: float) -> tuple[float, float, float]:
+    """Take the excitation. Return its mean, the share of bins that surprise, and by how much.
 
-    Also how steady the reference is where it teaches. `told` is set to each bin's part in that.
+    The last is the residual's whole power over its model's. All are zero if nothing played.
     """
-    whole = echo = steady = useful = 0.0
+    played = surprising = telling = heard = expected = 0.0
+    for k in range(len(band)):
+        played += band[k]
+    if played < TINY:
+        return 0.0, 0.0, 0.0
+    played /= len(band)
+    for k in range(len(band)):
+        s[EXCITATION, k] = excitation = band[k] + FLOOR * played
+        s[MISMATCH, k] = mismatch = s[MISMATCH, k] if s[MISMATCH, k] > 0 else prior
+        model = mismatch * excitation + NOISE_BIAS * s[NOISE, k]
+        weight = mismatch * excitation / model + EVEN
+        surprising += weight * max(1 - SURPRISING * model / (s[ERROR, k] + TINY), 0.0)
+        telling, heard, expected = telling + weight, heard + s[ERROR, k], expected + model
+    return played, surprising / telling, heard / expected
+
+
+@kernel(reorder=True, allocates=False)
+def adjust(s: Floats, surprise: float, steady: float) -> None:
+    """Draw MISMATCH towards what the residual shows."""
+    rise, fall = RISE / (1 + (surprise / CALM) ** 4), FALL * (1 - STEADY_FALL * steady)
+    for k in range(s.shape[1]):
+        excess = s[MISMATCH, k] * s[EXCITATION, k]
+        inverse = 1 / (excess + NOISE_BIAS * s[NOISE, k])
+        above = min(s[ERROR, k] * inverse - 1, MAX_RISE)
+        s[MISMATCH, k] *= 1 + (rise if above > 0 else fall) * above * excess * inverse
+
+
+@kernel(reorder=True, allocates=False)
+def want(s: Floats, played: float, steady: float, likeness: Floats) -> tuple[float, float]:
+    """Set WANTED, the residual over MISMATCH. Return the mean step, and `likeness` weighted by it."""
+    steps = alike = 0.0
+    for k in range(s.shape[1]):
+        model = s[MISMATCH, k] * s[EXCITATION, k] + (1 - steady) * s[NOISE, k]
+        s[WANTED, k] = wanted = max(s[ERROR_NOW, k], model) / s[MISMATCH, k] + FAINT * played
+        step = s[EXCITATION, k] / wanted
+        steps, alike = steps + step, alike + step * likeness[k]
+    return steps / s.shape[1], alike / steps
+
+
+@kernel(reorder=True, allocates=False)
+def whitened_powers(s: Floats, response: Floats) -> tuple[float, float]:
+    """The whitened residual's expected power in units of MISMATCH: all of it, and the echo's."""
+    whole = echo = 0.0
     for k in range(len(response)):
-        whole += response[k] * s[WANTED, k]
-        echo += response[k] * s[EXCITATION, k]
-        step = s[EXCITATION, k] / s[WANTED, k]
-        useful, steady = useful + step, steady + step * likeness[k]
-    for k in range(len(response)):
-        told[k] = response[k] * s[EXCITATION, k] / (s[WANTED, k] * useful)
-    return whole / len(response), echo / len(response), steady / useful
+        whole, echo = whole + response[k] * s[WANTED, k], echo + response[k] * s[EXCITATION, k]
+    return whole / len(response), echo / len(response)
 
 
 @kernel(reorder=True, allocates=False)
 def account(s: Floats, band: Floats, response: Floats, gain: float, efficiency: float) -> None:
-    """Lower MISMATCH by what a block taught. `gain` is the sum of its samples' gains."""
+    """Lower MISMATCH by what a block taught. `gain` is the sum of its samples' gains.
+
+    `band` comes as the excitation by squared shares, and is left as each bin's part in the lesson.
+    """
     for k in range(len(band)):
         share = band[k] * response[k] * gain
         # The whitener is only a fit: a step of more than twice the best one adds to the mismatch.
         overstep = min(response[k] * s[WANTED, k] * gain / (len(band) - 1), MAX_OVERSTEP)
         s[MISMATCH, k] *= 1 - efficiency * share / (1 + share) * (2 - overstep)
         s[LEARNED, k] += share
-        s[PLAYED, k] += s[EXCITATION, k]
+    for k in range(len(band)):
+        s[PLAYED, k] += PLAYED_RATE * (s[EXCITATION, k] - s[PLAYED, k])
+        band[k] = response[k] * s[EXCITATION, k] / s[WANTED, k]
 
 
 @kernel(reorder=True, allocates=False)
 def inform(history: Floats, newest: int, told: Floats, gain: float, information: Floats) -> None:
     """Add what a block told the taps over each earlier block, for each unit of their variance."""
+    ages = history.shape[1]
     for ref in range(len(history)):
-        at = newest
-        for age in range(history.shape[1]):
-            total = np.float32(0)
+        for age in range(ages):
+            total, at = np.float32(0), (newest + ages - age) % ages
             for k in range(len(told)):
                 total += told[k] * history[ref, at, k]
-            information[ref, age] += total * gain
-            at = at - 1 if at else history.shape[1] - 1
+            information[ref * ages + age] += total * gain
+
+
+def typical(s: Floats) -> float:
+    """MISMATCH at the frequencies that this epoch taught."""
+    return float(s[MISMATCH] @ s[LEARNED] / (s[LEARNED].sum() + 1e-60))
+
+
+@kernel(reorder=True, allocates=False)
+def settle(s: Floats, growth: float, usual: float, ceiling: float) -> None:
+    """Close an epoch: scale MISMATCH, let neighbouring bins share it, and bound it."""
+    bins, weighted, played = s.shape[1], 0.0, 0.0
+    for k in range(bins - 2):
+        ratio = s[MISMATCH, k] / s[MISMATCH, k + 1] * (s[MISMATCH, k + 2] / s[MISMATCH, k + 1])
+        s[LEARNED, k + 1] = growth * s[MISMATCH, k + 1] * math.sqrt(math.sqrt(math.sqrt(ratio)))
+    s[LEARNED, 0], s[LEARNED, bins - 1] = s[LEARNED, 1], s[LEARNED, bins - 2]
+    for k in range(bins):
+        weighted, played = weighted + s[LEARNED, k] * s[PLAYED, k], played + s[PLAYED, k]
+    lowest, highest = MIN_MISMATCH * usual, min(MAX_MISMATCH * weighted / played, ceiling)
+    for k in range(bins):
+        s[MISMATCH, k], s[LEARNED, k] = min(max(s[LEARNED, k], lowest), highest) + TINY, 0

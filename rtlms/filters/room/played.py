@@ -49,8 +49,15 @@ class Played:
         self.power = 0.0
         self.likeness = np.zeros(sizes.bins)
         self._mean = np.zeros(sizes.bins)
+        #: Whether all that lies under the taps is zero.
+        self.silent = True
         #: The last two blocks.
         self.frames = self.signal[:, self.start - sizes.block : self.start + sizes.block]
+
+    def take(self, start: int, reference: Floats) -> None:
+        """Put (frames, references) into the present block."""
+        self.signal[:, self.start + start : self.start + start + len(reference)] = reference.T
+        self.silent = self.silent and not reference.any()
 
     def add(self, spectra: NDArray[np.complex64]) -> None:
         """Take the spectra of `frames`."""
@@ -59,3 +66,4 @@ class Played:
 
     def next_block(self) -> None:
         self.signal[:, : self.start] = self.signal[:, self._block : self._block + self.start]
+        self.silent = not self.power and not self.signal[:, : self.start].any()

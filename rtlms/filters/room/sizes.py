@@ -29,6 +29,11 @@ class Sizes:
     dtype: np.dtype[np.floating]
 
     @property
+    def groups(self) -> int:
+        """Of all references together."""
+        return self.references * self.padded // self.group
+
+    @property
     def bins(self) -> int:
         return self.block + 1
 

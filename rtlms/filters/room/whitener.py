@@ -6,17 +6,34 @@ filter's power response. So that response is fitted to this ratio.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.fft import irfft, rfft
 
 from rtlms.arrays import Floats
 from rtlms.filters.fir import CHUNK, correlate
 from rtlms.filters.jit import kernel
-from rtlms.filters.room.mismatch import FLOOR
+from rtlms.filters.room.mismatch import FLOOR, WANTED
 from rtlms.filters.room.played import Played
 from rtlms.filters.room.recursion import BATCH, to_lanes
 from rtlms.filters.room.sizes import Sizes
 from rtlms.filters.simd import REGISTER_LANES as LANES
 from rtlms.filters.simd import aligned_zeros
+
+
+@kernel(reorder=True, allocates=False)
+def _add_shape(s: Floats, shape: Floats) -> None:
+    """Add a learner's WANTED, scaled to an area of 1, to the real parts of a complex spectrum."""
+    area = 0.0
+    for k in range(s.shape[1]):
+        area += s[WANTED, k]
+    for k in range(s.shape[1]):
+        shape[k, 0] += s[WANTED, k] * (1 / area) + FLOOR / s.shape[1]
+
+
+@kernel(allocates=False)
+def _power(spectrum: NDArray[np.complex64], out: Floats) -> None:
+    for k in range(len(out)):
+        out[k] = spectrum[k].real ** 2 + spectrum[k].imag ** 2
 
 
 @kernel(reorder=True, allocates=False)
@@ -48,38 +65,30 @@ class Whitener:
         self._scratch = np.zeros(sizes.order), np.zeros(sizes.order)
         self._frame = np.zeros(2 * sizes.block, sizes.dtype)
         self._taps = self._frame[: sizes.order]
-        self._line = np.zeros(sizes.block + CHUNK, sizes.dtype)
-        self._stale = True
+        self._shape = np.zeros((sizes.bins, 2))
         span = sizes.block + 2 * BATCH
-        self._white = np.zeros((sizes.references, sizes.padded + span + CHUNK), sizes.dtype)
+        #: All that lies under the taps during this block, filtered anew: plain, and in lanes.
+        self.white = np.zeros((sizes.references, sizes.padded + span + CHUNK), sizes.dtype)
         shape = sizes.references, sizes.padded // LANES + span, LANES
-        self._lanes = aligned_zeros(shape, sizes.dtype)
+        self.lanes = aligned_zeros(shape, sizes.dtype)
         #: The filter's power at each frequency.
-        self.response: Floats = np.ones(sizes.bins)
+        self.response = np.ones(sizes.bins)
 
-    def fit(self, wanted: list[Floats]) -> None:
-        """Flatten the mean shape of these spectra."""
-        shape = FLOOR / self._sizes.bins
-        for each in wanted:
-            shape = shape + each / each.sum()
-        _levinson(irfft(shape), *self._scratch, self._taps)
-        self.response = np.square(np.abs(rfft(self._frame)))
-        self._stale = True
-
-    def reference(self) -> tuple[Floats, Floats]:
-        """All that lies under the taps during this block, filtered anew: plain, and in lanes."""
+    def fit(self, spectra: list[Floats]) -> None:
+        """Flatten the mean shape of what these learners want, and filter the references."""
         sizes, played = self._sizes, self._played
-        if self._stale:
-            oldest = played.start + 2 - sizes.order - sizes.padded - BATCH
-            for ref in range(sizes.references):
-                white = self._white[ref]
-                correlate(played.signal[ref], oldest, self._taps, white, len(white) - CHUNK)
-                to_lanes(white, sizes.padded // LANES, self._lanes[ref])
-            self._stale = False
-        return self._white, self._lanes
+        self._shape.fill(0)
+        for each in spectra:
+            _add_shape(each, self._shape)
+        _levinson(irfft(self._shape.view(complex)[:, 0]), *self._scratch, self._taps)
+        _power(rfft(self._frame), self.response)
+        oldest = played.start + 2 - sizes.order - sizes.padded - BATCH
+        for ref in range(sizes.references):
+            white = self.white[ref]
+            correlate(played.signal[ref], oldest, self._taps, white, len(white) - CHUNK)
+            to_lanes(white, sizes.padded // LANES, self.lanes[ref])
 
-    def mic(self, frame: Floats) -> Floats:
-        """The later of a microphone's last two blocks, filtered."""
+    def filter_mic(self, mic: Floats, out: Floats) -> None:
+        """Filter the later of a microphone's last two blocks."""
         block = self._sizes.block
-        correlate(frame, block + 1 - self._sizes.order, self._taps, self._line, block)
-        return self._line
+        correlate(mic, block + 1 - self._sizes.order, self._taps, out, block)

@@ -1,6 +1,6 @@
 """`rtlms log` on a real PortAudio stream, and how quickly the commands start.
 
-    python -m benchmarks.live [--seconds 30]
+    python -m benchmarks.live [--only live] [--case MICS TAIL_MS SECONDS]
 
 Run it on an idle machine. The virtual room does not wait for a late callback here, and its own
 convolution takes its share of the same cores.
@@ -26,8 +26,8 @@ from tests.virtual_room import VirtualRoom
 
 RATE = 48_000
 RTLMS = Path(sys.executable).with_name("rtlms")
-#: Microphones, and the tail in ms. The last is more than two cores can do.
-CASES = [(1, 256), (8, 256), (1, 2000), (16, 2000)]
+#: Microphones, the tail in ms, and seconds. The last is more than two cores can do.
+CASES = [(1, 256, 12), (8, 256, 12), (1, 2000, 12), (4, 2000, 12), (8, 2000, 25)]
 
 
 def rtlms(*arguments, **options):
@@ -91,9 +91,10 @@ def live(folder, mics, tail_ms, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=30, help="of each live run")
     parser.add_argument("--only", choices=["start-up", "live"])
-    parser.add_argument("--case", type=int, nargs=2, action="append", metavar=("MICS", "TAIL_MS"))
+    parser.add_argument(
+        "--case", type=int, nargs=3, action="append", metavar=("MICS", "TAIL_MS", "SECONDS")
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         if arguments.only != "live":
@@ -104,7 +105,7 @@ def main():
                 "| error of the path, dB | replay is identical |\n" + "|---" * 7 + "|"
             )
             for number, case in enumerate(arguments.case or CASES):
-                live(Path(name, f"live-{number}"), *case, arguments.seconds)
+                live(Path(name, f"live-{number}"), *case)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,86 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from markdown_it import MarkdownIt
+
+ROOT = Path(__file__).parents[1]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+
+#: Python blocks share their names, and shell blocks their files. Tracebacks name the page's line.
+RUNNER = """
+import subprocess
+names = {{"__name__": "__main__"}}
+for language, line, code in {examples!r}:
+    if language == "sh":
+        subprocess.run(["sh", "-ec", code], check=True)
+    else:
+        exec(compile("\\n" * line + code, {page!r}, "exec"), names)
+"""
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def tokens(page):
+    return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
+
+
+def examples(page):
+    """(language, first line, code). The README's other commands install and run these tests."""
+    return [
+        (block.info, block.map[0] + 1, block.content)
+        for block in tokens(page)
+        if block.info == "python"
+        or (block.info == "sh" and (page != README or block.content.startswith("rtlms ")))
+    ]
+
+
+def anchors(page):
+    """The page's headings, as GitHub names them in links."""
+    found = tokens(page)
+    titles = (found[i + 1].content for i, token in enumerate(found) if token.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def resolves(page, link):
+    address = urlsplit(link)
+    if address.scheme:
+        return True
+    target = page.parent / unquote(address.path) if address.path else page
+    if target.is_file() and target.suffix == ".md" and address.fragment:
+        return unquote(address.fragment) in anchors(target)
+    return target.exists()
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name)
+def test_examples_run(page, tmp_path):
+    shutil.copytree(ROOT / "recordings", tmp_path / "recordings")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    result = subprocess.run(
+        [sys.executable, "-c", RUNNER.format(examples=examples(page), page=str(page))],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path, "MPLBACKEND": "agg"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert result.returncode == 0, result.stderr
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_and_images_resolve(page):
+    inline = [child for token in tokens(page) for child in token.children or []]
+    links = [link for token in inline if (link := token.attrGet("href") or token.attrGet("src"))]
+    assert [link for link in links if not resolves(page, link)] == []

@@ -116,7 +116,8 @@ class Identifier:
             weights = c.filter.weights
             c.new_filter(settings)
             c.filter.weights = shifted(weights, 0, c.taps)
-            self._tracker.forget_weights()
+            self._tracker.filter_replaced()
+            self._path_watch.forget_limits()
             c.catch_up(self._tracker.steady_since if c.room else c.now)
         c.settings = settings
         self._emit(Event(self._mic.history.stop, "settings", asdict(settings)))
@@ -195,7 +196,8 @@ class Identifier:
 
     def _advance(self, finishing: bool = False) -> list[Floats]:
         """Do every whole step whose reference has come, stopping at each interval's end."""
-        c, pieces = self._canceller, []
+        c = self._canceller
+        pieces: list[Floats] = []
         while True:
             ready, stop = self._mic.history.stop - (0 if finishing else c.hold), c.now
             while (end := (self._steps + 1) * self.samplerate // STEPS_A_SECOND) <= ready:

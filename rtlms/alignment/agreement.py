@@ -1,15 +1,12 @@
-"""How far an estimated echo is in the microphone, judged bin by bin so that a talker hides little."""
+"""How far an estimated echo is in the microphone. Judged bin by bin, a talker hides little."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
 from rtlms.filters.jit import kernel
-
-Spectrum = NDArray[np.complex64]
 
 
 class Agreement(NamedTuple):

@@ -14,6 +14,8 @@ VOICE_HZ = 5000.0
 MIN_PEAK_RATIO = 1.7
 #: Near it lie the arrivals before it, and the reflections after it.
 BEFORE_S, AFTER_S = 0.05, 0.15
+#: It must stand this far above their median too: early in a stream there are no other lags.
+MIN_NEAR_RATIO = 9.0
 #: A peak that stands this many times above the median lag may have rivals: a second loudspeaker,
 #: or the beat of a piece of music. It need then only be clearly the highest.
 TOWERING = 25.0
@@ -66,7 +68,8 @@ def _first_arrival(heights: Floats, peak: int, samplerate: int) -> int | None:
     rival = max(heights[:start].max(initial=0), heights[stop:].max(initial=0))
     near = np.median(heights[start:stop:4])
     towers = heights[peak] > TOWERING * max(near, np.median(heights[::16]))
-    if heights[peak] <= (MIN_TOWER_RATIO if towers else MIN_PEAK_RATIO) * rival:
+    least = max((MIN_TOWER_RATIO if towers else MIN_PEAK_RATIO) * rival, MIN_NEAR_RATIO * near)
+    if heights[peak] <= least:
         return None
     chance = min(MIN_PEAK_RATIO * rival, heights[peak])
     return start + int(np.argmax(heights[start:] >= max(ARRIVAL_SHARE * heights[peak], chance)))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import fft, ifft, irfft, next_fast_len, rfft
 
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
 from rtlms.settings import MAX_DRIFT_PPM
 
 #: The audio is cut into frames that overlap by half, about this many and no longer than this.
@@ -45,10 +45,11 @@ def measure_drift(reference: Floats, mic: Floats, samplerate: int) -> Slope | No
     hop = next_fast_len(int(min(mic.shape[1] / FRAMES, MAX_FRAME_S * samplerate / 2)), real=True)
     window = np.hanning(2 * hop).astype(np.float32)
 
-    def phases(signal: Floats) -> Floats:
+    def phases(signal: Floats) -> Spectrum:
         cells = rfft(sliding_window_view(signal, 2 * hop)[::hop] * window)
         size = np.abs(cells)
-        return cells / (size + 0.3 * size.mean(axis=0) + 0.01 * size.mean() + 1e-30)
+        even: Spectrum = cells / (size + 0.3 * size.mean(axis=0) + 0.01 * size.mean() + 1e-30)
+        return even
 
     played = [phases(channel).conj() for channel in reference]
     count = len(played[0])

@@ -11,8 +11,10 @@ from rtlms.arrays import Floats
 CANDIDATES = 3
 
 
-def find_jump(echo: Floats, mic: Floats, lowest: int, samplerate: int) -> tuple[float, Agreement]:
-    """How many samples later than `echo` the microphone fits it best, and how well.
+def find_jump(
+    echo: Floats, mic: Floats, lowest: int, samplerate: int
+) -> tuple[float, Agreement, Agreement]:
+    """How many samples later than `echo` the microphone fits it best, how well, and how well as is.
 
     `echo` is longer by the span of jumps to search: it ends `lowest` frames before `mic` does.
     """
@@ -24,16 +26,17 @@ def find_jump(echo: Floats, mic: Floats, lowest: int, samplerate: int) -> tuple[
     for _ in range(CANDIDATES):
         lag = int(heights.argmax())
         heights[max(lag - 4, 0) : lag + 5] = -np.inf
-        fraction, agreement = _refine(echo[span - lag :][:frames], mic)
+        fraction, agreement = _refine(echo[span - lag :][:frames], mic, 3)
         fits.append((lowest + lag + fraction, agreement))
-    return max(fits, key=lambda each: each[1].fit - 2 * each[1].fit_error)
+    best = max(fits, key=lambda each: each[1].fit - 2 * each[1].fit_error)
+    return *best, _refine(echo[span + lowest :][:frames], mic, 1)[1]
 
 
-def _refine(echo: Floats, mic: Floats) -> tuple[float, Agreement]:
-    """The fraction of a sample that is left, and the agreement without it."""
+def _refine(echo: Floats, mic: Floats, passes: int) -> tuple[float, Agreement]:
+    """The fraction of a sample that is left, and the agreement before the last pass refined it."""
     expected, heard = rfft(np.stack((echo, mic)) * np.hanning(len(mic)).astype(np.float32))
     turns, fraction = np.linspace(0, np.pi, len(heard)), 0.0
-    for _ in range(3):
+    for _ in range(passes):
         agreement, _ = compare(heard, expected * np.exp(-1j * turns * fraction).astype(heard.dtype))
         fraction = min(max(fraction + agreement.lateness, -1.0), 1.0)
     return fraction, agreement

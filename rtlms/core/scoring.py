@@ -33,8 +33,9 @@ def ratio_db(mic: float, residual: float) -> float | None:
 
 
 class Score(NamedTuple):
-    """One microphone over one interval. Powers are mean squares, without DC."""
+    """One microphone over one interval. Powers are without DC. The first has its own scale."""
 
+    reference: float
     mic: float
     echo: float  # of the estimate
     residual: float
@@ -68,16 +69,19 @@ class Scorer:
             into = self._signals[row : (row := row + len(each)), :frames]
             np.multiply(each[:, -frames:], self._window, out=into)
         spectra = rfft(self._signals)
-        played = np.square(np.abs(spectra[2 * mics : row])).sum(axis=0) / len(reference) ** 2
+        played = (
+            np.square(np.abs(spectra[2 * mics : row]), dtype=float).sum(axis=0)
+            / len(reference) ** 2
+        )
         self._information *= INFORMATION_FADE
-        scores = []
+        scores, sent = [], float(played.sum())
         for m in range(mics):
             agreement, noise = compare(spectra[m], spectra[mics + m])
             self._information[m] += played / noise
             heard, expected, left = (
                 float(each @ each) / len(each) for each in (mic[m], echo[m], mic[m] - echo[m])
             )
-            scores.append(Score(heard, expected, left, agreement))
+            scores.append(Score(sent, heard, expected, left, agreement))
             if expected:
                 self._powers[m].append((heard, left))
         return scores

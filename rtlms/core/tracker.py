@@ -1,5 +1,6 @@
 """Keeping the filter's window on the echo: the first lock, and what follows a jump or a move."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -24,6 +25,8 @@ LATER_SEARCH, SEARCH_S, WHOLE_SEARCH = 10, 2.5, 40
 LOUDER = 30.0
 #: An echo is searched for when it has been absent for the first count, and lost after the second.
 MISSED, LOST = 4, 30
+#: Up to this age the search goes on while more than this share of the echo is left.
+SECOND_THOUGHTS, POOR_LEAK = 60, 0.01
 #: After a lock or a move the drift is measured at these ages, and at multiples of the last if it
 #: is suspect. At some the buffer is learned from again: that teaches nearly as much as new speech.
 REVIEWS = (2, 6, 14, 34, 74)
@@ -46,6 +49,7 @@ class Tracker:
         self.steady_since = canceller.now
         self._clock = Clock(canceller, self.echoes)
         self._searching, self._loudest = 0, 0.0
+        self._last_peak = math.inf
         self._kept: deque[Kept] = deque(maxlen=4)
         self._doubt: Doubt | None = None
 
@@ -58,6 +62,10 @@ class Tracker:
         return self._clock.ppm if any(self.found) else None
 
     @property
+    def in_doubt(self) -> bool:
+        return self._doubt is not None
+
+    @property
     def changing(self) -> bool:
         """Whether the path is new, or seems to be changing."""
         return self.age < REVIEWS[1] or bool(self._doubt and self._doubt.likely)
@@ -67,7 +75,11 @@ class Tracker:
         """The weights of one interval before the last one began."""
         return self._kept[-2].weights if len(self._kept) > 1 else None
 
-    def forget_weights(self) -> None:
+    def filter_replaced(self) -> None:
+        self._forget_weights()
+        self._start_anew(self.steady_since)
+
+    def _forget_weights(self) -> None:
         """Those kept from before no longer match the filter."""
         self._kept.clear()
         self._doubt = None
@@ -80,8 +92,8 @@ class Tracker:
         if c.timebase is not None:
             self._kept.append(Kept(c.filter.weights, c.room.certainty if c.room else None))
             self._clock.steer(scores)
+            self._question(scores)
             if scores:
-                self._question(scores)
                 self.age += 1
                 if not c.settings.frozen and any(self.found):
                     self._review()
@@ -91,7 +103,9 @@ class Tracker:
         if power > LOUDER * self._loudest:
             self._searching, self._loudest = min(self._searching, 1), power
         lost = not any(echo.found and echo.absent < MISSED for echo in self.echoes)
-        self._searching = self._searching + active if lost else 0
+        # Music that repeats itself fits at a wrong delay too, but not well.
+        poor = self.age < SECOND_THOUGHTS and all(each.leak > POOR_LEAK for each in self.echoes)
+        self._searching = self._searching + active if lost or poor else 0
         due = self._searching in SEARCHES or self._searching % LATER_SEARCH == 0
         if active and self._searching and due and not self.changes:
             self._search(self._searching % WHOLE_SEARCH == 0)
@@ -111,11 +125,14 @@ class Tracker:
         start = max(c.now - round(seconds * self._rate), c.mic.history.start)
         played = c.reference.read(start - highest, c.now - lowest, c.known)
         delays = find_delays(played, c.mic.read(start, c.now), lowest, self._rate)
-        first = min((delay.first_arrival for delay in delays if delay), default=None)
-        if first is not None and (c.settings.delay_ms is None or any(self.found)):
-            covered = c.timebase and c.lead_in / 4 <= first - c.lag < c.taps / 2
-            if not covered:
-                self._lock(first)
+        if (heard := [each for each in delays if each]) and (
+            c.settings.delay_ms is None or any(self.found)
+        ):
+            peak = min(each.peak for each in heard)
+            # A known path is given up only for a delay that is found twice in a row.
+            again, self._last_peak = abs(peak - self._last_peak) < c.lead_in + 2, peak
+            if not c.timebase or (again and not c.lead_in / 4 <= peak - c.lag < c.taps / 2):
+                self._lock(min(each.first_arrival for each in heard))
         for echo, delay in zip(self.echoes, delays, strict=True):
             inside = delay and c.timebase and 0 <= delay.peak - c.lag < c.taps
             echo.found = bool(inside) or (echo.found and echo.absent < LOST)
@@ -130,8 +147,8 @@ class Tracker:
             if not c.settings.frozen:
                 c.filter.reset()
         began = c.now - round((0.1 * self._searching + 0.1) * self._rate)
-        self._start_anew(self._doubt.frame if self._doubt else max(began, self.steady_since))
-        self.forget_weights()
+        self._start_anew(max(self._doubt.frame if self._doubt else began, self.steady_since))
+        self._forget_weights()
         c.catch_up(self.steady_since)
         self.changes.append(Change("lock", c.now))
 
@@ -150,7 +167,7 @@ class Tracker:
         for echo in self.echoes:
             echo.start_anew()
 
-    def _question(self, scores: list[Score]) -> None:
+    def _question(self, scores: list[Score] | None) -> None:
         """Raise a doubt about the path, or go on with the one that is open."""
         c, echoes = self._canceller, self.echoes
         worst = max(range(len(echoes)), key=lambda m: (echoes[m].misfit, echoes[m].upset))
@@ -165,7 +182,7 @@ class Tracker:
         )
         if jump := doubt.find_jump(None if steady else self._lags()):
             self._follow_jump(jump, doubt.trusted)
-        elif change := doubt.judge(scores):
+        elif scores and (change := doubt.judge(scores)):
             self.changes.append(change)
             if change.kind == "move":
                 self._start_anew(max(change.frame + self._rate // 5, self.steady_since))
@@ -194,7 +211,7 @@ class Tracker:
         slip = self._clock.measure(start) if due and not (self._doubt and self._doubt.likely) else 0
         recentred = self._recentre()
         if slip or recentred:
-            self.forget_weights()
+            self._forget_weights()
             if c.room:
                 c.room.reopen(RETIMED_SHARE * (1 if recentred else min(slip**2, 1)))
             c.catch_up(start)

@@ -17,13 +17,13 @@ from rtlms.settings import MAX_TAIL_MS
 
 LIMITS = ("tail_too_short", "nonlinear", "noise_limited")
 #: The most and the least audio that is looked at, and how far past the tail.
-MOST_S, LEAST_S, BEYOND_S = 4.0, 1.2, 1.0
+MOST_S, LEAST_S, BEYOND_S = 5.0, 1.2, 1.0
 #: A residual this far below the microphone needs no explanation, and noise from this far.
 GOOD_DB, NOISY_DB = 33.0, 25.0
 #: A longer tail is advised to take the result this far, if noise allows.
 GOAL_DB = 40.0
 #: A suspect is named when it explains this share of the residual, by this many standard errors.
-TAIL_SHARE, NONLINEAR_SHARE, SIGMAS = 0.2, 0.1, 4.0
+TAIL_SHARE, NONLINEAR_SHARE, SIGMAS = 0.12, 0.1, 4.0
 #: Failing that, a residual within this factor of its floor is noise. One above it, and less than
 #: this far below the microphone, follows the echo's level in some way that no filter can.
 NOISE_FACTOR, POOR_DB = 4.0, 18.0
@@ -33,17 +33,20 @@ PIECE_S = 0.016
 
 
 def explain(
-    c: Canceller, m: int, name: str, since: int, upset: list[bool], floor: float
+    c: Canceller, m: int, name: str, since: int, clear: list[bool], floor: float, alone: bool
 ) -> dict[str, str] | None:
     """A message for each of `LIMITS` that holds for a microphone, or None if there is no telling.
 
-    `upset` marks the last intervals in which someone may have talked. They are left out.
+        `clear` marks the last intervals that were undisturbed; others and their neighbours are unused.
+    `floor` is the residual's least power, and `alone` says that nobody talked meanwhile.
     """
     rate, interval = c.samplerate, c.samplerate // 10
     count = min(
-        (c.now - max(since, c.mic.history.start)) // interval, len(upset), round(10 * MOST_S)
+        (c.now - max(since, c.mic.history.start)) // interval, len(clear), round(10 * MOST_S)
     )
-    calm = np.repeat(np.logical_not(upset[len(upset) - count :]), interval)
+    calm = np.repeat(
+        (np.convolve([True, *clear, True], (1, 1, 1), "valid") == 3)[len(clear) - count :], interval
+    )
     if calm.sum() < LEAST_S * rate:
         return None
     start, beyond = c.now - len(calm), round(BEYOND_S * rate)
@@ -61,12 +64,14 @@ def explain(
     lags = by_lag[: len(played)].sum(axis=0)
     late = shares.pieces(lags, c.taps, c.taps + beyond)
     # Music repeats itself, and then seems to explain the residual at any lag, even before it plays.
-    elsewhere = abs(float(shares.pieces(lags, -beyond, c.taps).sum()))
+    elsewhere = abs(float(shares.pieces(lags, -beyond, -c.lead_in).sum()))
     bent = [shares.pieces(each, 0, c.taps // 2) for each in by_lag[len(played) : -1]]
     bent.append(shares.pieces(by_lag[-1], -c.lead_in, c.lead_in))
     found, bend = {}, max(map(_surely, bent))
     if (tail := _surely(late)) > TAIL_SHARE + 2 * elsewhere:
-        goal_db = min(GOAL_DB - erle_db, 6 - decibels(max(1 - tail, 0.01)))
+        goal_db = min(
+            GOAL_DB - erle_db, 6 + decibels(max(left / (floor or left), 1 / max(1 - tail, 0.01)))
+        )
         needed = c.settings.tail_ms + _needed_s(late, goal_db) * 1000
         needed = min(50 * math.ceil(needed / 50), MAX_TAIL_MS)
         found["tail_too_short"] = (
@@ -75,8 +80,9 @@ def explain(
             f"(--tail-ms {needed:g})."
         )
     noisy = left < NOISE_FACTOR * floor
-    if bend > NONLINEAR_SHARE or not (found or noisy or erle_db > POOR_DB):
-        what = "Distortion" if bend > NONLINEAR_SHARE else "Something non-linear or unsteady"
+    bent_surely = bend > NONLINEAR_SHARE + tail
+    if bent_surely or (alone and not (tail > TAIL_SHARE / 2 or noisy or erle_db > POOR_DB)):
+        what = "Distortion" if bent_surely else "Something non-linear or unsteady"
         found["nonlinear"] = (
             f"{what} limits the result in {name} to {erle_db:.0f} dB; no linear filter can cancel "
             "it. Lower the playback level, and switch off limiters, effects and automatic gain."

@@ -1,4 +1,4 @@
-"""Findings about the echo: whether there is one, its timing, what disturbs it and what limits it."""
+"""Findings about the echo: whether there is one, its timing, and what disturbs or limits it."""
 
 from collections import deque
 
@@ -43,9 +43,9 @@ class PathWatch:
         mics = len(tracker.echoes)
         #: Whether each microphone's path is known over enough frequencies to have a delay.
         self.broadband = [False] * mics
-        self._unheard = [0] * mics
-        #: For each microphone and recent interval: whether someone talked.
-        self._talk = [deque[bool](maxlen=round(10 * BUFFER_S)) for _ in range(mics)]
+        self._unheard, self._quiet = [0] * mics, [0] * mics
+        #: For each microphone and recent interval: whether it was scored and undisturbed.
+        self._clear = [deque[bool](maxlen=round(10 * BUFFER_S)) for _ in range(mics)]
         self._intervals = self._jumps = self._judged = 0
         self._waiting: list[int] = []  # for a verdict: one an interval, so that none takes long
         self._swapped, self._next_swap_test = False, 0
@@ -60,7 +60,8 @@ class PathWatch:
         self._watch_changes()
         for m, echo in enumerate(tracker.echoes):
             self._unheard[m] = 0 if echo.found else self._unheard[m] + active
-            self._talk[m].append(echo.upset)
+            self._clear[m].append(echo.clear)
+            self._quiet[m] = 0 if echo.talk else self._quiet[m] + 1
             if echo.talk and not tracker.changing:
                 self._board.happen(
                     c.now - 3 * self._rate // 10,
@@ -77,8 +78,14 @@ class PathWatch:
         due = min(max(VERDICT_GROWTH * self._judged, FIRST_VERDICT), self._judged + LATEST_VERDICT)
         if tracker.age >= due:
             self._judged, self._waiting = tracker.age, list(range(len(tracker.echoes)))
-        if self._waiting:
+        if self._waiting and not (tracker.changing or tracker.in_doubt):
             self._judge(self._waiting.pop())
+
+    def forget_limits(self) -> None:
+        """The filter is another one now."""
+        for finding in self._board.all:
+            if finding.code in LIMITS:
+                self._board.state(self._canceller.now, finding.code, None, finding.mic)
 
     def finish(self) -> None:
         """Say what a short stream has not had the time to show."""
@@ -194,6 +201,10 @@ class PathWatch:
         good = (self._erle_db(m) or 0.0) >= GOOD_DB
         if echo.found and self.broadband[m] and not (self._swapped or good):
             name = self._board.name(m + 1)
-            verdict = explain(c, m, name, tracker.steady_since, list(self._talk[m]), echo.floor)
+            since, clear = tracker.steady_since, list(self._clear[m])
+            verdict = explain(c, m, name, since, clear, echo.floor, self._quiet[m] >= len(clear))
+            # Speech shows a short tail only now and then, and it hides what else there is.
+            short = self._board.is_active("tail_too_short", m + 1)
+            verdict = None if short and "tail_too_short" not in (verdict or {}) else verdict
         for code in () if verdict is None else LIMITS:
-            self._board.state(c.now, code, verdict and verdict.get(code) or None, m + 1)
+            self._board.state(c.now, code, (verdict or {}).get(code), m + 1)

@@ -9,7 +9,7 @@ from rtlms.core.canceller import Canceller
 from rtlms.core.scoring import decibels
 from rtlms.findings.board import Board
 
-#: Counts are of 100 ms intervals. A reference is silent after this many, and a microphone after that.
+#: Counts are of 100 ms intervals. A reference is silent after this many; a microphone, that.
 REFERENCE_PATIENCE, MIC_PATIENCE = 30, 10
 #: A reference that has never passed this level, and has left no echo, is silent.
 SILENT_REFERENCE_DB = -80.0
@@ -81,8 +81,9 @@ class SignalWatch:
                     start,
                     c.now,
                     "mic_clipping",
-                    f"{self._board.name(m + 1).capitalize()} clips, last at {c.now / self._rate:.1f} "
-                    "s. No linear filter can cancel that. Lower its gain or the playback level.",
+                    f"{self._board.name(m + 1).capitalize()} clips, last at "
+                    f"{c.now / self._rate:.1f} s. No linear filter can cancel that. Lower its "
+                    "gain or the playback level.",
                     m + 1,
                 )
 

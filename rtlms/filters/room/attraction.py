@@ -14,13 +14,20 @@ from rtlms.filters.room.trend import ALONG, LEVEL, TINY
 #: Groups within this factor of the one at this quantile may be zero.
 GATE, QUIET_QUANTILE = 3.0, 0.1
 #: Standard deviations of the evidence that are put down to chance, and how it fades in an epoch.
-SIGMAS, MEMORY = 1.0, 0.7
-MAX_SHRINK = 0.5
+SIGMAS, MEMORY = 0.75, 0.7
+#: A quiet group shrinks by up to this multiple of the share that the epoch taught, and this share.
+STRENGTH, MAX_SHRINK = 2.5, 0.5
 
 
 @kernel(reorder=True, allocates=False)
 def _attract(
-    w: Floats, means: Floats, rate: Floats, gate: float, evidence: Floats, variance: Floats
+    w: Floats,
+    means: Floats,
+    rate: Floats,
+    gate: float,
+    boldness: float,
+    evidence: Floats,
+    variance: Floats,
 ) -> float:
     pull, expected, chance = MEMORY * evidence[0], MEMORY * evidence[1], MEMORY**2 * evidence[2]
     for j in range(len(w)):
@@ -33,7 +40,7 @@ def _attract(
     evidence[0], evidence[1], evidence[2] = pull, expected, chance
     strength, most = min((pull - SIGMAS * math.sqrt(chance)) / (expected + TINY), 1.0), 0.0
     for j in range(len(w) if strength > 0 else 0):
-        shrink = min(strength * means[ALONG, j] * rate[j], MAX_SHRINK)
+        shrink = min(boldness * strength * means[ALONG, j] * rate[j], MAX_SHRINK)
         variance[j] *= 1 - shrink
         most = max(most, shrink)
         for k in range(w.shape[1]):
@@ -41,7 +48,9 @@ def _attract(
     return most
 
 
-def attract(w: Floats, means: Floats, rate: Floats, evidence: Floats, variance: Floats) -> float:
+def attract(
+    w: Floats, means: Floats, rate: Floats, efficiency: float, evidence: Floats, variance: Floats
+) -> float:
     """Shrink groups of `w`, and their variances with them. Return the largest share taken.
 
     `evidence` is three running sums, which start at zero. `means[ALONG]` is overwritten.
@@ -49,4 +58,6 @@ def attract(w: Floats, means: Floats, rate: Floats, evidence: Floats, variance: 
     used = variance > 0
     contrast = means[LEVEL, used] / variance[used]
     contrast.partition(rank := int(QUIET_QUANTILE * len(contrast)))
-    return _attract(w, means, rate, GATE * contrast[rank] + TINY, evidence, variance)
+    return _attract(
+        w, means, rate, GATE * contrast[rank] + TINY, STRENGTH * efficiency, evidence, variance
+    )

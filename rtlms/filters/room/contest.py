@@ -37,7 +37,9 @@ class Contest:
     def judge(self) -> None:
         """Call it when the learners have observed a block."""
         leader, rival = self._pair
-        alarm = leader.excess > ALARM_EXCESS and leader.surprise > ALARM_SURPRISE
+        alarm = (
+            leader.excess > ALARM_EXCESS and leader.surprise > ALARM_SURPRISE and not leader.paused
+        )
         if len(self.learners) > 1:
             self._calm = 0 if alarm else self._calm + 1
             self._compare(leader, rival)
@@ -53,7 +55,7 @@ class Contest:
             for fade, sums in ((QUICK_FADE, self._quick), (SLOW_FADE, self._slow))
         ]
         ahead = self._blocks >= SLOW_BLOCKS and slow[1] < SLOW_WIN * slow[0] and quick[1] < quick[0]
-        if ahead or quick[1] < QUICK_WIN * quick[0]:
+        if (ahead or quick[1] < QUICK_WIN * quick[0]) and (self._appeal or not leader.paused):
             self.learners = self._pair = rival, leader
             self._quick, self._slow = quick[::-1], slow[::-1]
             self._blocks, self._appeal = 0, not self._appeal

@@ -20,7 +20,7 @@ from rtlms.filters.simd import zero_register as zeros
 
 STEP = 0.3
 #: The residual's weight against the input in the step: at least this, and that over the usual leak.
-MIN_CAUTION, LEAK_CAUTION = 5.0, 0.3
+MIN_CAUTION, LEAK_CAUTION = 3.0, 0.3
 #: The usual leak is a low quantile of residual over echo. It moves by these factors in a block.
 LEAK_RISE, LEAK_FALL, FIRST_LEAK = 1.01, 0.9, 0.1
 #: While the residual is less than this share of the echo there is nothing to correct.
@@ -29,8 +29,8 @@ NEGLIGIBLE = 3e-3
 REFERENCE_SHARE = 0.3
 #: What is left of the correction after a block.
 FADE = 0.85
-#: Trust starts when this share of the residual was removed over so many blocks, and rises so steeply.
-MIN_GAIN, TRUST_BLOCKS, TRUST_SLOPE = 0.1, 0.5, 5.0
+#: Trust starts when this share of the residual went over so many blocks, and rises this steeply.
+MIN_GAIN, TRUST_BLOCKS, TRUST_SLOPE = 0.03, 0.5, 5.0
 #: An estimate that makes the residual this much stronger than the microphone, over this many
 #: blocks, is scaled back.
 HARMFUL, HARM_BLOCKS = 1.15, 6.0
@@ -47,7 +47,7 @@ def _follow(
     s: Floats,
     out: Floats,
 ) -> None:
-    """`inputs` are the estimate and the references, from as many samples before the block as `h` has."""
+    """`inputs` are the estimate and the references, starting a filter's length before the block."""
     mode = flush_denormals()
     taps, width = h.shape[1], inputs.shape[1]
     block = width - taps

@@ -94,7 +94,7 @@ class Groups:
         variance /= 1 + efficiency * rate
         self._publish()
         if self._attracts:
-            shrink = attract(self._w, means, rate, self._evidence, variance)
+            shrink = attract(self._w, means, rate, efficiency, self._evidence, variance)
             self.attraction = shrink / (EPOCH_BLOCKS * sizes.block)
         wander, level = WANDER * EPOCH_BLOCKS * sizes.block_s / (typical + TINY), means[LEVEL]
         variance += wander * (level + WANDER_FLOOR / len(level) * level.sum())

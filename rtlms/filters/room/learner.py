@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.fft import rfft
 
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
 from rtlms.filters.fir import CHUNK, correlate
 from rtlms.filters.jit import kernel
 from rtlms.filters.room import mismatch as mm
@@ -29,12 +28,14 @@ MIN_DUTY = 0.2
 LONG_TAPS = 1024
 #: The share of its ideal lesson that a block teaches: of speech, and of steady noise. They are told
 #: apart by how like its mean the reference's spectrum is.
-EFFICIENCY, LIKENESS, LIKENESS_RATE = (0.3, 0.8), (0.6, 0.74), 0.1
+EFFICIENCY, LIKENESS, LIKENESS_RATE = (0.3, 0.95), (0.6, 0.74), 0.1
 #: A residual below this share of the echo surprises that much less: a talker so faint does no harm.
 AUDIBLE = 0.2
-#: A moved path is taken to be wrong by this multiple of what the residual shows, up to this multiple
-#: of its own power. Both are smoothed over so many bins.
-BOLDNESS, MAX_CHANGE, SMOOTH_BINS = 2.0, 2.0, 9
+#: A pause is below this share of the recent excitation.
+PAUSE_SHARE = 0.02
+#: A moved path is taken to be wrong by this multiple of what the residual shows, up to this
+#: multiple of its own power. Both are smoothed over so many bins.
+BOLDNESS, MAX_CHANGE, SMOOTH_BINS = 3.5, 2.0, 9
 
 
 class Certainty(NamedTuple):
@@ -116,7 +117,9 @@ class Learner:
         self.groups.set_variance(other.groups.variance)
         self.set_weights(other.weights)
         error, excitation = self.spectra[mm.ERROR], self.spectra[mm.EXCITATION]
-        possible = MAX_CHANGE * np.maximum(self._path_power(), error.sum() / excitation.sum())
+        possible = MAX_CHANGE * np.maximum(
+            self._path_power(), error.sum() / (excitation + self.spectra[mm.PLAYED]).sum()
+        )
         self._raise_mismatch(np.minimum(BOLDNESS * _smooth(error) / _smooth(excitation), possible))
 
     def estimate(self, start: int, stop: int) -> None:
@@ -135,7 +138,7 @@ class Learner:
         """Window the residual of the last two blocks into a row of `frames`."""
         self.heard, self.estimated, self.left = _frame(self._mic, self.echo, window, frames, row)
 
-    def observe(self, errors: NDArray[np.complex64], row: int, prior: float) -> bool:
+    def observe(self, errors: Spectrum, row: int, prior: float) -> bool:
         """Take the spectrum of that row. False if nothing played, so that there is no lesson."""
         s, played = self.spectra, self._played
         self._age += 1
@@ -147,6 +150,11 @@ class Learner:
             self.surprise = max(audible * surprise, mm.SURPRISE_FADE * self.surprise)
             mm.adjust(s, self.surprise, self._steady)
         return self._excitation > 0
+
+    @property
+    def paused(self) -> bool:
+        """Whether the reference is too faint just now for the residual to be its echo."""
+        return bool(self._excitation < PAUSE_SHARE * self.spectra[mm.PLAYED].mean())
 
     def wants_lesson(self) -> bool:
         """Choose the step at each frequency. True if the block is worth its time."""

@@ -1,9 +1,8 @@
 """One microphone: its residual sample by sample, and what its learners are shown of each block."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
 from rtlms.filters.fir import CHUNK
 from rtlms.filters.jit import kernel
 from rtlms.filters.room.contest import Contest
@@ -77,7 +76,7 @@ class Microphone:
         if frozen or muted >= 0:
             self.unusable = 2 * block - (0 if frozen else count - 1 - muted)
 
-    def observe(self, errors: NDArray[np.complex64], row: int) -> bool:
+    def observe(self, errors: Spectrum, row: int) -> bool:
         """Take the learners' residual spectra, from `row` on. False if there is no lesson."""
         leader, learners = self.leader, self.contest.learners
         if self._played.power:

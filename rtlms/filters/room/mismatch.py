@@ -7,9 +7,8 @@ teaches, and is drawn towards what the residual shows unless that looks like a t
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
 from rtlms.filters.jit import kernel
 
 #: The rows of a learner's `spectra`, each a power at every frequency.
@@ -38,13 +37,13 @@ ATTACK, RELEASE, SLOW = 0.7, 0.5, 0.15
 NOISE_RISE, NOISE_BIAS = 1.01, 1.5
 #: For this many blocks all of the residual counts as noise.
 YOUNG_BLOCKS = 16
-#: A bin surprises when it stands this far above its model. Many do when someone talks. Bins count by
-#: how much they can teach, plus the even share.
+#: A bin surprises when it stands this far above its model. Many do when someone talks. Bins count
+#: by how much they can teach, plus the even share.
 SURPRISING, SURPRISE_FADE, EVEN = 3.0, 0.9, 0.02
 #: How fast MISMATCH follows a residual that is above or below its model, and the most that counts.
 RISE, FALL, MAX_RISE = 0.3, 0.15, 5.0
 #: The surprise at which it rises half as fast.
-CALM = 0.07
+CALM = 0.085
 #: A steady reference leaves echo and noise alike in level, so the residual then counts this much
 #: less against MISMATCH, and is smoothed this much more.
 STEADY_FALL, STEADY_NOW = 0.85, 0.7
@@ -56,7 +55,7 @@ PLAYED_RATE = 0.025
 
 @kernel(reorder=True, allocates=False)
 def excite(history: Floats, newest: int, shares: Floats, power: int, out: Floats) -> None:
-    """Sum the reference's past spectra, each by `shares[power - 1]` of the taps that lie over it."""
+    """Sum the reference's past spectra, each by `shares[power - 1]` of the taps over it."""
     ages = history.shape[1]
     for k in range(len(out)):
         out[k] = 0
@@ -68,9 +67,7 @@ def excite(history: Floats, newest: int, shares: Floats, power: int, out: Floats
 
 
 @kernel(reorder=True, allocates=False)
-def follow_error(
-    errors: NDArray[np.complex64], row: int, s: Floats, age: int, steady: float
-) -> None:
+def follow_error(errors: Spectrum, row: int, s: Floats, age: int, steady: float) -> None:
     """Take the residual's spectrum, the learner's `age`-th."""
     bins, rate = s.shape[1], max(SLOW, 1 / age)
     for k in range(bins):
@@ -122,7 +119,7 @@ def adjust(s: Floats, surprise: float, steady: float) -> None:
 
 @kernel(reorder=True, allocates=False)
 def want(s: Floats, played: float, steady: float, likeness: Floats) -> tuple[float, float]:
-    """Set WANTED, the residual over MISMATCH. Return the mean step, and `likeness` weighted by it."""
+    """Set WANTED, the residual over MISMATCH. Return the mean step and, by it, mean `likeness`."""
     steps = alike = 0.0
     for k in range(s.shape[1]):
         model = s[MISMATCH, k] * s[EXCITATION, k] + (1 - steady) * s[NOISE, k]
@@ -151,7 +148,7 @@ def account(s: Floats, band: Floats, response: Floats, gain: float, efficiency: 
         share = band[k] * response[k] * gain
         # The whitener is only a fit: a step of more than twice the best one adds to the mismatch.
         overstep = min(response[k] * s[WANTED, k] * gain / (len(band) - 1), MAX_OVERSTEP)
-        s[MISMATCH, k] *= 1 - efficiency * share / (1 + share) * (2 - overstep)
+        s[MISMATCH, k] *= max(1 - efficiency * share / (1 + share) * (2 - overstep), 0.1)
         s[LEARNED, k] += share
     for k in range(len(band)):
         s[PLAYED, k] += PLAYED_RATE * (s[EXCITATION, k] - s[PLAYED, k])

@@ -1,9 +1,8 @@
 """The references' recent past, as samples and as one spectrum for each block."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
 from rtlms.filters.fir import CHUNK
 from rtlms.filters.jit import kernel
 from rtlms.filters.room.sizes import Sizes
@@ -13,9 +12,7 @@ MEAN_RATE = 0.1
 
 
 @kernel(reorder=True, allocates=False)
-def _add(
-    spectra: NDArray[np.complex64], history: Floats, newest: int, mean: Floats, likeness: Floats
-) -> float:
+def _add(spectra: Spectrum, history: Floats, newest: int, mean: Floats, likeness: Floats) -> float:
     for k in range(len(mean)):
         likeness[k] = 0
     for ref in range(len(history)):
@@ -59,7 +56,7 @@ class Played:
         self.signal[:, self.start + start : self.start + start + len(reference)] = reference.T
         self.silent = self.silent and not reference.any()
 
-    def add(self, spectra: NDArray[np.complex64]) -> None:
+    def add(self, spectra: Spectrum) -> None:
         """Take the spectra of `frames`."""
         self.newest = (self.newest + 1) % self.history.shape[1]
         self.power = _add(spectra, self.history, self.newest, self._mean, self.likeness)

@@ -38,7 +38,7 @@ def to_lanes(signal: Floats, rows: int, lanes: Floats) -> None:
 
 @kernel(allocates=False)
 def from_lanes(lanes: Floats, unused: int, weights: Floats) -> None:
-    """Lay weights out plainly. The first `unused` are no part of the filter, and go back to zero."""
+    """Lay weights out plainly. The first `unused` are only padding, and go back to zero."""
     rows = lanes.shape[1]
     for ref in range(len(lanes)):
         for tap in range(unused):
@@ -94,7 +94,7 @@ def regressor_products(white: Floats, lanes: Floats, p: Floats, out: Floats) -> 
 def recurse(
     lanes: Floats, mic: Floats, w: Floats, p: Floats, noise: float, products: Floats
 ) -> tuple[float, float]:
-    """Adapt `w`, (references, rows, lanes), over a block. Return the sum of g, and the mean step."""
+    """Adapt `w`, (references, rows, lanes), over a block. Return the sum of g and the mean step."""
     mode = flush_denormals()
     references, rows = w.shape[0], w.shape[1]
     stretch, block = p.shape[1], products.shape[1] - 1

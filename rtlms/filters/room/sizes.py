@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
+from numpy.typing import DTypeLike
 from scipy.fft import next_fast_len
 
 from rtlms.filters.simd import REGISTER_LANES as LANES
@@ -26,7 +26,7 @@ class Sizes:
     padded: int  # the taps, filled up at the old end to whole lanes of whole groups
     ages: int  # blocks of the reference that lie under the taps
     block_s: float
-    dtype: np.dtype[np.floating]
+    dtype: DTypeLike
 
     @property
     def groups(self) -> int:
@@ -38,9 +38,7 @@ class Sizes:
         return self.block + 1
 
 
-def choose(
-    taps: int, group: int, references: int, samplerate: int, dtype: np.dtype[np.floating]
-) -> Sizes:
+def choose(taps: int, group: int, references: int, samplerate: int, dtype: DTypeLike) -> Sizes:
     wanted = max(min(BLOCK_S * samplerate, taps), MIN_BLOCK)
     block = MIN_BLOCK * next_fast_len(round(wanted / MIN_BLOCK), real=True)
     order = max(round(block * ORDER_SHARE / 16), 1) * 16

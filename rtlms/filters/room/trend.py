@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import rfft
 
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
 from rtlms.filters.jit import kernel
 from rtlms.filters.room.mismatch import LEARNED, MISMATCH
 from rtlms.filters.room.sizes import Sizes
@@ -52,13 +52,13 @@ def _group_means(w: Floats, before: Floats, changes: Floats, means: Floats) -> N
 
 @kernel(reorder=True, allocates=False)
 def _reopen_bands(
-    change: NDArray[np.complex64],
+    change: Spectrum,
     older: Floats,
     edges: NDArray[np.intp],
     s: Floats,
     lessons: Floats,
 ) -> float:
-    """`edges` are the bands' in the bins of `change` and of `s`. Return the agreement's variance."""
+    """`edges` of bands are in bins of `change` and of `s`. Return the agreement's variance."""
     variance = 0.0
     for band in range(edges.shape[1] - 1):
         agreement = spread = expected = 0.0

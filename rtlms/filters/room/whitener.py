@@ -6,10 +6,9 @@ filter's power response. So that response is fitted to this ratio.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.fft import irfft, rfft
 
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
 from rtlms.filters.fir import CHUNK, correlate
 from rtlms.filters.jit import kernel
 from rtlms.filters.room.mismatch import FLOOR, WANTED
@@ -31,7 +30,7 @@ def _add_shape(s: Floats, shape: Floats) -> None:
 
 
 @kernel(allocates=False)
-def _power(spectrum: NDArray[np.complex64], out: Floats) -> None:
+def _power(spectrum: Spectrum, out: Floats) -> None:
     for k in range(len(out)):
         out[k] = spectrum[k].real ** 2 + spectrum[k].imag ** 2
 

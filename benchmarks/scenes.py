@@ -132,7 +132,7 @@ def drifted(signal: Floats, ppm: float) -> Floats:
 
 
 def make(name: str, material: Material) -> Scene:
-    rate, rng = material.samplerate, np.random.default_rng(material.seed)
+    rate, rng = material.samplerate, np.random.default_rng([material.seed, 1])
     frames, delay = DURATION_S * rate, round(material.delay_ms * rate / 1000)
     sound = material.music if name == "music" else material.far
     reference = rng.standard_normal(frames) if name == "noise" else np.resize(sound, frames)
@@ -140,14 +140,15 @@ def make(name: str, material: Material) -> Scene:
     path = material.line if name == "line" else material.room
 
     def heard(response: Floats) -> Floats:
-        return synthetic.convolve(reference, np.pad(response, (delay, 0))).astype(float)
+        played = np.pad(reference, (0, rate))  # a faster clock hears past the end
+        return synthetic.convolve(played, np.pad(response, (delay, 0))).astype(float)
 
     echo = heard(path)
     if name == "move":
         echo[frames // 2 :] = heard(material.moved_room)[frames // 2 :]
     elif name == "drift":
         echo = drifted(echo, material.drift_ppm)
-    echo *= material.gain * 0.03 / rms(echo)
+    echo = echo[:frames] * (material.gain * 0.03 / rms(echo[:frames]))
     near = rms(echo) * 10 ** (NOISE_DB / 20) * rng.standard_normal(frames)
     if name == "double talk":
         talk = np.resize(material.near, 10 * rate)

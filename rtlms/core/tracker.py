@@ -25,8 +25,8 @@ LATER_SEARCH, SEARCH_S, WHOLE_SEARCH = 10, 2.5, 40
 LOUDER = 30.0
 #: An echo is searched for when it has been absent for the first count, and lost after the second.
 MISSED, LOST = 4, 30
-#: Up to this age the search goes on while more than this share of the echo is left.
-SECOND_THOUGHTS, POOR_LEAK = 60, 0.01
+#: At these ages it is searched for again if more than this share of the echo is left.
+SECOND_THOUGHTS, POOR_LEAK = (12, 15, 30, 33, 57, 60), 0.03
 #: After a lock or a move the drift is measured at these ages, and at multiples of the last if it
 #: is suspect. At some the buffer is learned from again: that teaches nearly as much as new speech.
 REVIEWS = (2, 6, 14, 34, 74)
@@ -103,25 +103,25 @@ class Tracker:
         if power > LOUDER * self._loudest:
             self._searching, self._loudest = min(self._searching, 1), power
         lost = not any(echo.found and echo.absent < MISSED for echo in self.echoes)
+        self._searching = self._searching + active if lost else 0
         # Music that repeats itself fits at a wrong delay too, but not well.
-        poor = self.age < SECOND_THOUGHTS and all(each.leak > POOR_LEAK for each in self.echoes)
-        self._searching = self._searching + active if lost or poor else 0
+        poor = self.age in SECOND_THOUGHTS and all(each.leak > POOR_LEAK for each in self.echoes)
         due = self._searching in SEARCHES or self._searching % LATER_SEARCH == 0
-        if active and self._searching and due and not self.changes:
-            self._search(self._searching % WHOLE_SEARCH == 0)
+        if active and (due if self._searching else poor) and not self.changes:
+            count = self._searching or self.age
+            self._search(min(SEARCH_S, 0.1 * count + 0.1) if count % WHOLE_SEARCH else BUFFER_S)
 
     def finish(self) -> None:
         """Take the decisions that a stream's end leaves open."""
         self.changes = []
         if not any(self.found):
-            self._search(whole=True)
+            self._search(BUFFER_S)
         elif self._doubt and self._doubt.jump:
             self.changes.append(Change("jump", self._doubt.frame, self._doubt.jump))
 
-    def _search(self, whole: bool) -> None:
+    def _search(self, seconds: float) -> None:
         """Look for the delay, and lock on to it unless the window already covers it."""
         c, (lowest, highest) = self._canceller, self._lags()
-        seconds = BUFFER_S if whole else min(SEARCH_S, 0.1 * self._searching + 0.1)
         start = max(c.now - round(seconds * self._rate), c.mic.history.start)
         played = c.reference.read(start - highest, c.now - lowest, c.known)
         delays = find_delays(played, c.mic.read(start, c.now), lowest, self._rate)
@@ -146,7 +146,7 @@ class Tracker:
             c.move_window(lag - round(c.lag))
             if not c.settings.frozen:
                 c.filter.reset()
-        began = c.now - round((0.1 * self._searching + 0.1) * self._rate)
+        began = c.now - round(0.1 * ((self._searching or self.age) + 1) * self._rate)
         self._start_anew(max(self._doubt.frame if self._doubt else began, self.steady_since))
         self._forget_weights()
         c.catch_up(self.steady_since)

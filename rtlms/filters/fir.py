@@ -1,5 +1,6 @@
 """Fixed FIR filters: directly, at the full rate of the vector unit, or through spectra."""
 
+import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.arrays import Floats
@@ -11,15 +12,24 @@ from rtlms.filters.simd import zero_register as zeros
 
 #: Outputs are made this many at a time, so arrays need that much room past the last one.
 CHUNK = 8 * LANES
+#: A path is convolved in this many parts, as so many short spectra take the time of one.
+PARTS = 4
 
 
 def convolve(reference: Floats, weights: Floats) -> Floats:
     """The echo, (mics, frames), of a reference that starts with the taps - 1 frames before it."""
-    taps, frames = weights.shape[-1], reference.shape[1]
-    size = next_fast_len(frames, real=True)
-    spectra = rfft(weights, size) * rfft(reference, size)
-    echo: Floats = irfft(spectra.sum(axis=1), size)[:, taps - 1 : frames]
-    return echo
+    (mics, references, taps), length = weights.shape, reference.shape[1]
+    frames, part = length - taps + 1, -(-taps // PARTS)
+    size = next_fast_len(frames + part - 1, real=True)
+    rows = np.zeros((mics + 1, references, PARTS, size), np.float32)
+    for n, lag in enumerate(range(0, taps, part)):
+        count = min(part, taps - lag)
+        rows[:mics, :, n, :count] = weights[..., lag : lag + count]
+        played = reference[:, taps - lag - count : length - lag]
+        rows[mics, :, n, part - count : part + frames - 1] = played
+    spectra = rfft(rows).reshape(mics + 1, references * PARTS, -1)
+    echo: Floats = irfft((spectra[:mics] * spectra[mics]).sum(axis=1), size)
+    return echo[:, part - 1 : part - 1 + frames]
 
 
 @kernel(allocates=False)

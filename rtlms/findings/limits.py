@@ -37,7 +37,7 @@ def explain(
 ) -> dict[str, str] | None:
     """A message for each of `LIMITS` that holds for a microphone, or None if there is no telling.
 
-        `clear` marks the last intervals that were undisturbed; others and their neighbours are unused.
+        `clear` marks the recent undisturbed intervals; others and their neighbours are left out.
     `floor` is the residual's least power, and `alone` says that nobody talked meanwhile.
     """
     rate, interval = c.samplerate, c.samplerate // 10

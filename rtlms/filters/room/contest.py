@@ -18,6 +18,9 @@ QUICK_WIN, SLOW_WIN, SLOW_BLOCKS = 0.4, 0.8, 6
 BEATEN = (0.5, 0.15)
 #: Or after this many blocks without an alarm, or this many in all.
 CALM_BLOCKS, MAX_BLOCKS = 12, 60
+#: Or, if new, after this many without any gain. Each such failure in a row delays the next rival by
+#: more blocks, up to the most, since a talker may go on for long.
+TRIAL_BLOCKS, REST_BLOCKS, MAX_REST = 8, 4, 16
 
 
 class Contest:
@@ -28,7 +31,7 @@ class Contest:
         #: The leader, and then the rival while there is one.
         self.learners: tuple[Learner, ...] = (leader,)
         self._quick = self._slow = (0.0, 0.0)
-        self._blocks = self._calm = 0
+        self._blocks = self._calm = self._rest = self._resting = 0
         self._appeal = False
 
     def dismiss(self) -> None:
@@ -40,10 +43,13 @@ class Contest:
         alarm = (
             leader.excess > ALARM_EXCESS and leader.surprise > ALARM_SURPRISE and not leader.paused
         )
+        self._calm = 0 if alarm else self._calm + 1
+        self._resting -= 1
+        if self._calm >= CALM_BLOCKS:
+            self._rest = 0
         if len(self.learners) > 1:
-            self._calm = 0 if alarm else self._calm + 1
             self._compare(leader, rival)
-        if alarm and len(self.learners) == 1:
+        if alarm and len(self.learners) == 1 and self._resting <= 0:
             rival.challenge(leader)
             self.learners, self._quick, self._slow = self._pair, (0.0, 0.0), (0.0, 0.0)
             self._blocks, self._calm, self._appeal = 0, 0, False
@@ -65,3 +71,6 @@ class Contest:
             or self._blocks >= MAX_BLOCKS
         ):
             self.dismiss()
+        elif self._blocks >= TRIAL_BLOCKS and slow[1] > slow[0] and not self._appeal:
+            self.dismiss()
+            self._resting, self._rest = self._rest, min(self._rest + REST_BLOCKS, MAX_REST)

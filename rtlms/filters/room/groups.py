@@ -16,8 +16,9 @@ from rtlms.filters.simd import aligned_zeros
 PRIOR_DECAY = 5.0
 #: No variance is less than this share of the mean.
 MIN_VARIANCE = 1e-4
-#: The mismatch that a second adds, relative to the path's energy: no room is ever quite still.
-WANDER = 1e-6
+#: The share by which the mismatch grows in a second, mostly where the path is loud: no room is ever
+#: quite still. Changes that are faster show in the trend.
+WANDER = 0.02
 #: This share of a wander, and of a move, may fall on any group, however quiet it has been.
 WANDER_FLOOR, MOVE_FLOOR = 0.01, 0.1
 
@@ -96,8 +97,8 @@ class Groups:
         if self._attracts:
             shrink = attract(self._w, means, rate, efficiency, self._evidence, variance)
             self.attraction = shrink / (EPOCH_BLOCKS * sizes.block)
-        wander, level = WANDER * EPOCH_BLOCKS * sizes.block_s / (typical + TINY), means[LEVEL]
-        variance += wander * (level + WANDER_FLOOR / len(level) * level.sum())
+        level = means[LEVEL] / (means[LEVEL].sum() + TINY) + WANDER_FLOOR / sizes.groups
+        variance += WANDER * EPOCH_BLOCKS * sizes.block_s / sizes.group * level
         mismatch.settle(spectra, self._publish(), typical, ceiling)
         self._before[:] = self._w
         self.information.fill(0)

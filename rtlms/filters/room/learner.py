@@ -21,7 +21,7 @@ from rtlms.filters.simd import aligned_zeros
 MIN_NOISE_SHARE = 0.05
 #: A long filter learns less often, in proportion, from blocks whose step is below the recent ones'
 #: or below that of a settled filter: with speech, and with steady noise.
-SETTLED_STEP, STEP_FADE = (0.1, 0.04), 0.03
+SETTLED_STEP, STEP_FADE = (0.13, 0.06), 0.03
 #: However settled, this share of the blocks is learned from.
 MIN_DUTY = 0.2
 #: A filter is long from this many taps on.
@@ -154,7 +154,9 @@ class Learner:
     @property
     def paused(self) -> bool:
         """Whether the reference is too faint just now for the residual to be its echo."""
-        return bool(self._excitation < PAUSE_SHARE * self.spectra[mm.PLAYED].mean())
+        return bool(
+            self._excitation * self._sizes.bins < PAUSE_SHARE * self.spectra[mm.PLAYED].sum()
+        )
 
     def wants_lesson(self) -> bool:
         """Choose the step at each frequency. True if the block is worth its time."""

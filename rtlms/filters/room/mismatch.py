@@ -45,8 +45,8 @@ RISE, FALL, MAX_RISE = 0.3, 0.15, 5.0
 #: The surprise at which it rises half as fast.
 CALM = 0.085
 #: A steady reference leaves echo and noise alike in level, so the residual then counts this much
-#: less against MISMATCH, and is smoothed this much more.
-STEADY_FALL, STEADY_NOW = 0.85, 0.7
+#: less, and is smoothed this much more.
+STEADY_TRUST, STEADY_NOW = 0.88, 0.7
 MAX_OVERSTEP = 3.0
 #: MISMATCH spans only so much around its mean.
 MIN_MISMATCH, MAX_MISMATCH = 3e-4, 3e3
@@ -109,7 +109,8 @@ def surprise_of(band: Floats, s: Floats, prior: float) -> tuple[float, float, fl
 @kernel(reorder=True, allocates=False)
 def adjust(s: Floats, surprise: float, steady: float) -> None:
     """Draw MISMATCH towards what the residual shows."""
-    rise, fall = RISE / (1 + (surprise / CALM) ** 4), FALL * (1 - STEADY_FALL * steady)
+    trust = 1 - STEADY_TRUST * steady
+    rise, fall = trust**2 * RISE / (1 + (surprise / CALM) ** 4), trust * FALL
     for k in range(s.shape[1]):
         excess = s[MISMATCH, k] * s[EXCITATION, k]
         inverse = 1 / (excess + NOISE_BIAS * s[NOISE, k])

@@ -28,8 +28,7 @@ LEAST_LEAD_DB, MEAN_LEAD_DB = 3, 10
 
 
 class NoAttractor(RoomVPGRZA):
-    def __init__(self, taps, group_size=None, *, samplerate):
-        super().__init__(taps, group_size, samplerate=samplerate, attract=False)
+    attracts = False
 
 
 def identify(reference, mic, rate, algorithm=DEFAULT_ALGORITHM):
@@ -78,7 +77,7 @@ def scene_row(folder, number, name, parts):
 
 
 def pair_row(far, talk, parts):
-    """A recorded pair from 3 s on; and with a talker added at the microphone's level from 4 s on."""
+    """A recorded pair from 3 s on; and with a talker added at the microphone's level at 4 s."""
     (reference, rate), (mic, _) = (
         soundfile.read(each) for each in (far, str(far).replace("_far.", "_mic."))
     )

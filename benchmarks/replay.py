@@ -84,7 +84,8 @@ def main():
         each = 1e6 / mic.size
         print(
             f"| {rate} | {tail_ms} | {mics} | {sound} | {seconds} | {min(ours) * each:.2f} | "
-            f"{min(theirs) * each:.2f} | {min(ours) / min(theirs):.1f} | {min(ours) / seconds:.1%} |",
+            f"{min(theirs) * each:.2f} | {min(ours) / min(theirs):.1f} | "
+            f"{min(ours) / seconds:.1%} |",
             flush=True,
         )
 

@@ -136,7 +136,7 @@ def compare(
     samplerate: Annotated[
         int | None, option("HZ", f"[default: the path's, or {TEXT_SAMPLERATE} for text]")
     ] = None,
-    flags: RunFlags = RunFlags(),  # noqa: B008 (it is frozen)
+    flags: RunFlags = RunFlags(),
 ) -> None:
     """Any filters on your own path, signal and noise, on identical samples."""
     from rtlms.experiments import comparison

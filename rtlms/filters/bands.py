@@ -10,10 +10,7 @@ from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
 from rtlms.filters.jit import kernel
-from rtlms.filters.layout import WIDTH
-from rtlms.filters.simd import Vector, inverse_sqrt, store, unless_zero
-from rtlms.filters.simd import load_register as load
-from rtlms.filters.simd import zero_register as zeros
+from rtlms.filters.simd import LANES, Vector, inverse_sqrt, load, store, unless_zero, zeros
 
 
 @kernel(inner=True)
@@ -40,43 +37,43 @@ def sweep_groups(
     """`w += step u - rho a`. Fills the first two rows of `shares`."""
     newer, i = load(lines, new), 0
     for band in range(edges.size - 1):
-        shrink, end = rho * load(factors, cell + band * WIDTH), edges[band + 1] * WIDTH
-        older = load(lines, new + i + WIDTH)
+        shrink, end = rho * load(factors, cell + band * LANES), edges[band + 1] * LANES
+        older = load(lines, new + i + LANES)
         first = _update(w, at + i, step * older, shrink)
-        squares, dot, newer, i = first * first, first * newer, older, i + WIDTH
+        squares, dot, newer, i = first * first, first * newer, older, i + LANES
         if i < end:  # odd and even rows have their own sums, so that none waits for an addition
-            older = load(lines, new + i + WIDTH)
+            older = load(lines, new + i + LANES)
             second = _update(w, at + i, step * older, shrink)
-            more_squares, more_dot, newer, i = second * second, second * newer, older, i + WIDTH
-            while i + WIDTH < end:
-                middle, older = load(lines, new + i + WIDTH), load(lines, new + i + 2 * WIDTH)
+            more_squares, more_dot, newer, i = second * second, second * newer, older, i + LANES
+            while i + LANES < end:
+                middle, older = load(lines, new + i + LANES), load(lines, new + i + 2 * LANES)
                 first = _update(w, at + i, step * middle, shrink)
-                second = _update(w, at + i + WIDTH, step * older, shrink)
+                second = _update(w, at + i + LANES, step * older, shrink)
                 squares, more_squares = squares + first * first, more_squares + second * second
                 dot, more_dot = dot + first * newer, more_dot + second * middle
-                newer, i = older, i + 2 * WIDTH
+                newer, i = older, i + 2 * LANES
             if i < end:
-                older = load(lines, new + i + WIDTH)
+                older = load(lines, new + i + LANES)
                 last = _update(w, at + i, step * older, shrink)
                 squares, dot, newer, i = squares + last * last, dot + last * newer, older, end
             squares, dot = squares + more_squares, dot + more_dot
-        store(shares, band * WIDTH, squares)
-        store(shares, shares.shape[1] + band * WIDTH, dot)
+        store(shares, band * LANES, squares)
+        store(shares, shares.shape[1] + band * LANES, dot)
 
 
 @kernel(inner=True)
 def pool_groups(shares: Floats, owners: NDArray[np.int64]) -> None:
     """Add up `w·w` where groups run on from one lane to the next."""
     running, group = shares.dtype.type(0), 0
-    for lane in range(WIDTH):  # in the order of the taps, so that each group is one run
+    for lane in range(LANES):  # in the order of the taps, so that each group is one run
         for band in range(len(owners)):
-            share = shares[0, np.uint64(band * WIDTH + lane)]
+            share = shares[0, np.uint64(band * LANES + lane)]
             running = running + share if owners[band, lane] == group else share
             group = owners[band, lane]
             shares[3, np.uint64(group)] = running
     for band in range(len(owners)):
-        for lane in range(WIDTH):
-            shares[2, np.uint64(band * WIDTH + lane)] = shares[3, np.uint64(owners[band, lane])]
+        for lane in range(LANES):
+            shares[2, np.uint64(band * LANES + lane)] = shares[3, np.uint64(owners[band, lane])]
 
 
 @kernel(inner=True)
@@ -89,7 +86,7 @@ def attract(
     """
     output = other = along = strength = zeros(factors)
     cells = shares.shape[1]
-    for i in range(0, cells, WIDTH):
+    for i in range(0, cells, LANES):
         squares, dot = load(shares, 2 * cells * pooled + i), load(shares, cells + i)
         inverse = inverse_sqrt(squares)
         factor = unless_zero(squares, inverse / (squares * inverse + eps) if eps else inverse)

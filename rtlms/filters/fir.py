@@ -5,10 +5,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.arrays import Floats
 from rtlms.filters.jit import kernel
-from rtlms.filters.simd import REGISTER_LANES as LANES
-from rtlms.filters.simd import load_register as load
-from rtlms.filters.simd import store
-from rtlms.filters.simd import zero_register as zeros
+from rtlms.filters.simd import LANES, load, store, zeros
 
 #: Outputs are made this many at a time, so arrays need that much room past the last one.
 CHUNK = 8 * LANES

@@ -10,8 +10,8 @@ from rtlms.arrays import Floats
 from rtlms.errors import UsageError
 from rtlms.filters import recursion
 from rtlms.filters.base import AdaptiveFilter, check_count
-from rtlms.filters.layout import WIDTH, Layout
-from rtlms.filters.simd import aligned_zeros
+from rtlms.filters.layout import Layout
+from rtlms.filters.simd import LANES, aligned_zeros
 from rtlms.filters.steps import STATE
 
 
@@ -80,7 +80,7 @@ class LaneFilter(AdaptiveFilter):
         layout, earlier = self._layout, self.states
         self.states = np.zeros(self.mics, STATE)
         self.states[self._keywords] = earlier[self._keywords]
-        self._lanes = aligned_zeros((self.mics, self.references, layout.rows, WIDTH), self.dtype)
+        self._lanes = aligned_zeros((self.mics, self.references, layout.rows, LANES), self.dtype)
         self._lines = layout.delay_lines(self.mics, self.references, self.dtype)
         self._head = 0
         cells = layout.owners.size

@@ -10,10 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from rtlms.arrays import Floats
 from rtlms.filters.jit import kernel
-from rtlms.filters.simd import REGISTER_LANES, aligned_zeros, clear_lane, shift_in, store
-from rtlms.filters.simd import load_register as load
+from rtlms.filters.simd import LANES, aligned_zeros, clear_lane, load, shift_in, store
 
-WIDTH = REGISTER_LANES
 #: Adding up a band's norms across lanes takes about as long as sweeping this many rows.
 _POOLING_ROWS = 16
 
@@ -23,8 +21,8 @@ class Layout:
 
     def __init__(self, taps: int, group_size: int) -> None:
         self.taps, group_size = taps, min(group_size, taps)
-        groups, fewest_rows = -(-taps // group_size), -(-taps // WIDTH)
-        self.rows = -(-groups // WIDTH) * group_size
+        groups, fewest_rows = -(-taps // group_size), -(-taps // LANES)
+        self.rows = -(-groups // LANES) * group_size
         starts = np.arange(0, self.rows, group_size)
         #: A few long groups would leave lanes empty. They then run on from one lane to the next.
         self.pooled = fewest_rows + _POOLING_ROWS * groups < self.rows
@@ -35,14 +33,14 @@ class Layout:
         self.edges: NDArray[np.int64] = np.append(starts, self.rows).astype(np.int64)
         #: (bands, lanes): the group that each belongs to. Padding joins the last group.
         self.owners: NDArray[np.int64] = np.minimum(
-            (starts[:, None] + np.arange(WIDTH) * self.rows) // group_size, groups - 1
+            (starts[:, None] + np.arange(LANES) * self.rows) // group_size, groups - 1
         ).astype(np.int64)
 
     def to_lanes(self, path: Floats) -> Floats:
         """(..., taps) as (..., rows, lanes)."""
-        padded = np.zeros((*path.shape[:-1], WIDTH * self.rows), path.dtype)
+        padded = np.zeros((*path.shape[:-1], LANES * self.rows), path.dtype)
         padded[..., : self.taps] = path
-        return padded.reshape(*path.shape[:-1], WIDTH, self.rows).swapaxes(-1, -2)
+        return padded.reshape(*path.shape[:-1], LANES, self.rows).swapaxes(-1, -2)
 
     def to_taps(self, lanes: Floats) -> Floats:
         """A copy of (mics, references, rows, lanes) as (mics, references, taps)."""
@@ -50,7 +48,7 @@ class Layout:
 
     def delay_lines(self, count: int, references: int, dtype: DTypeLike) -> Floats:
         """Empty delay lines, with room to slide."""
-        return aligned_zeros((count, references, self.rows + self.rows // 4 + 32, WIDTH), dtype)
+        return aligned_zeros((count, references, self.rows + self.rows // 4 + 32, LANES), dtype)
 
 
 @kernel(inner=True)
@@ -63,7 +61,7 @@ def make_room(lines: Floats, line: int, head: int, rows: int) -> int:
     for reference in range(references):
         start = (line * references + reference) * length
         for row in range(start + rows - 1, start - 1, -1):
-            store(lines, (head + row) * WIDTH, load(lines, row * WIDTH))
+            store(lines, (head + row) * LANES, load(lines, row * LANES))
     return head
 
 
@@ -74,5 +72,5 @@ def push(lines: Floats, at: int, rows: int, end: tuple[int, int], sample: float)
     `end` is the lane and row of the first tap past the filter. Clearing it keeps all padding zero.
     """
     lane, row = end
-    store(lines, (at + row) * WIDTH, clear_lane(load(lines, (at + row) * WIDTH), lane))
-    store(lines, (at - 1) * WIDTH, shift_in(load(lines, (at - 1 + rows) * WIDTH), sample))
+    store(lines, (at + row) * LANES, clear_lane(load(lines, (at + row) * LANES), lane))
+    store(lines, (at - 1) * LANES, shift_in(load(lines, (at - 1 + rows) * LANES), sample))

@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 from rtlms.arrays import Floats
 from rtlms.filters.bands import attract, pool_groups, sweep_groups
 from rtlms.filters.jit import kernel
-from rtlms.filters.layout import WIDTH, make_room, push
-from rtlms.filters.simd import flush_denormals, restore_denormals, store, total
-from rtlms.filters.simd import load_register as load
-from rtlms.filters.simd import zero_register as zeros
+from rtlms.filters.layout import make_room, push
+from rtlms.filters.simd import LANES, flush_denormals, load, restore_denormals, store, total, zeros
 from rtlms.filters.steps import choose_parameters, track_energy
 from rtlms.filters.sweeps import (
     sweep_plain,
@@ -69,7 +67,7 @@ def run_separately(
                 leaving += oldest * oldest
                 path = mic * references + channel
                 push(lines, path * lines.shape[2] + head, rows, end, sample)
-                at, new = path * rows * WIDTH, (path * lines.shape[2] + head - 1) * WIDTH
+                at, new = path * rows * LANES, (path * lines.shape[2] + head - 1) * LANES
                 if sweep == PLAIN:
                     output += sweep_plain(w, at, lines, new, rows, step)
                 elif sweep == THRESHOLD:
@@ -124,14 +122,14 @@ def run_jointly(
     for frame in range(frames + 1):
         head = make_room(lines, 0, head, rows)
         for mic in range(z.shape[0]):
-            store(mics, 2 * mic * WIDTH, zeros(z))
+            store(mics, 2 * mic * LANES, zeros(z))
         for channel in range(z.shape[1]):
             sample = reference[min(frame, frames - 1), channel]
             push(lines, channel * lines.shape[2] + head, rows, end, sample)
             if z.shape[0] > 1:
                 sweep_rows(z, lines, channel, head - 1, mics, kept, real(states[0].mu))
             else:  # a row of one tap: the two thresholds add up
-                at, new = channel * rows * WIDTH, (channel * lines.shape[2] + head - 1) * WIDTH
+                at, new = channel * rows * LANES, (channel * lines.shape[2] + head - 1) * LANES
                 both = real(states[0].lam + states[0].mu)
                 dot = sweep_threshold(z, at, lines, new, rows, mics[0, 1, 0], both)
                 store(mics, 0, load(mics, 0) + dot)
@@ -139,7 +137,7 @@ def run_jointly(
             break
         head -= 1
         for mic in range(z.shape[0]):
-            e = error[frame, mic] = error[frame, mic] - total(load(mics, 2 * mic * WIDTH))
+            e = error[frame, mic] = error[frame, mic] - total(load(mics, 2 * mic * LANES))
             if not frozen:
                 mics[mic, 1, 0] = real(states[mic].delta) * e
     restore_denormals(mode)

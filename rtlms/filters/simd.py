@@ -1,8 +1,5 @@
 """Vectors of floats for use inside kernels. LLVM maps them to the registers that are there.
 
-`load`, `zeros` and `splat` make vectors of `LANES`; `load_register` and `zero_register` make them
-of `REGISTER_LANES`. Everything else takes either width, though not both at once.
-
 A vector has the precision of the array or scalar that it came from. `+ - * /` work on two vectors
 or on a vector and a number, and `a * b + c` becomes one fused instruction. An index counts the
 elements of a C-contiguous array of any shape from its start, and is not checked.
@@ -24,9 +21,8 @@ from rtlms.arrays import Floats
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
-LANES = 16
 #: The widest vector of which 16 fit into the registers: AVX-512's, AVX's, or two of Arm's 32.
-REGISTER_LANES = 16 if "+avx512f" in _FEATURES else 8
+LANES = 16 if "+avx512f" in _FEATURES else 8
 _CACHE_LINE_BYTES = 64
 _INT = ir.IntType(32)
 
@@ -53,16 +49,16 @@ def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Floats:
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"vector({dtype}, {lanes})")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"vector({dtype}, {LANES})")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: _VectorType) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
+        super().__init__(manager, kind, ir.VectorType(element, LANES))
 
 
 def _lanes(indices: Any) -> Any:
@@ -70,9 +66,9 @@ def _lanes(indices: Any) -> Any:
     return ir.Constant(ir.VectorType(_INT, len(indices)), indices)
 
 
-def _spread(builder: Any, value: Any, lanes: int) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _INT(0))
-    return builder.shuffle_vector(first, first, _lanes([0] * lanes))
+def _spread(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT(0))
+    return builder.shuffle_vector(first, first, _lanes([0] * LANES))
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
@@ -101,8 +97,7 @@ def _unless_zero(builder: Any, test: Any, value: Any) -> Any:
 
 
 def _shift_in(builder: Any, vector: Any, first: Any) -> Any:
-    lanes = vector.type.count
-    return builder.shuffle_vector(vector, first, _lanes([lanes, *range(lanes - 1)]))
+    return builder.shuffle_vector(vector, first, _lanes([LANES, *range(LANES - 1)]))
 
 
 def _common(*operands: Any) -> Any:
@@ -115,11 +110,11 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
     """Make `emit(builder, *vectors)` take numbers too."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        dtype, lanes = signature.return_type.dtype, signature.return_type.lanes
+        dtype = signature.return_type.dtype
         vectors = [
             arg
             if isinstance(kind, _VectorType)
-            else _spread(builder, context.cast(builder, arg, kind, dtype), lanes)
+            else _spread(builder, context.cast(builder, arg, kind, dtype))
             for arg, kind in zip(args, signature.args, strict=True)
         ]
         return emit(builder, *vectors)
@@ -159,8 +154,8 @@ def _address(context: Any, builder: Any, kind: Any, vector: Any, array: Any, ind
     return builder.bitcast(element, vector.as_pointer())
 
 
-def _load(array: Any, lanes: int) -> Any:
-    kind = _VectorType(array.dtype, lanes)
+def _load(_: Any, array: Any, index: Any) -> Any:
+    kind = _VectorType(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = context.get_value_type(kind)
@@ -173,41 +168,30 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, array, args[2].type, *args[:2]), align=4)
 
-    signature = types.void(array, types.intp, _VectorType(array.dtype, value.lanes))
+    signature = types.void(array, types.intp, _VectorType(array.dtype))
     return (signature, emit) if array.layout == "C" else None
 
 
-def _splat(_: Any, value: Any) -> Any:
-    return _VectorType(value)(value), _lowering(lambda builder, vector: vector)
-
-
-def _zeros(array: Any, lanes: int) -> Any:
-    kind = _VectorType(array.dtype, lanes)
+def _zeros(_: Any, array: Any) -> Any:
+    kind = _VectorType(array.dtype)
     return kind(array), lambda context, *_: context.get_value_type(kind)(None)
 
 
 def _total(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, lanes, half = args[0], range(vector.lanes), vector.lanes // 2
+        value, half = args[0], LANES // 2
         while half:  # a fixed order, so that every call site rounds alike
-            upper = builder.shuffle_vector(value, value, _lanes(i ^ half for i in lanes))
+            upper = builder.shuffle_vector(value, value, _lanes(i ^ half for i in range(LANES)))
             value, half = builder.fadd(value, upper), half // 2
         return builder.extract_element(value, _INT(0))
 
     return vector.dtype(vector), emit
 
 
-def _where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
-
-    return _common(a, b, then, otherwise)(a, b, then, otherwise), _lowering(emit)
-
-
 def _clear_lane(_: Any, vector: Any, lane: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        wanted = _spread(builder, args[1], vector.lanes)
-        chosen = builder.icmp_signed("==", _lanes(range(vector.lanes)), wanted)
+        wanted = _spread(builder, args[1])
+        chosen = builder.icmp_signed("==", _lanes(range(LANES)), wanted)
         return builder.select(chosen, args[0].type(None), args[0])
 
     return vector(vector, types.int32), emit
@@ -245,30 +229,18 @@ def _restore_denormals(_: Any, mode: Any) -> Any:
 
 _Operand = Vector | float
 
-load: Callable[[Floats, int], Vector] = intrinsic(lambda _, array, at: _load(array, LANES))
-load_register: Callable[[Floats, int], Vector] = intrinsic(
-    lambda _, array, at: _load(array, REGISTER_LANES)
-)
+load: Callable[[Floats, int], Vector] = intrinsic(_load)
 store: Callable[[Floats, int, Vector], None] = intrinsic(_store)
-#: A float32 or float64 in every lane.
-splat: Callable[[Any], Vector] = intrinsic(_splat)
 #: Zero in every lane, in the precision of an array.
-zeros: Callable[[Floats], Vector] = intrinsic(lambda _, array: _zeros(array, LANES))
-zero_register: Callable[[Floats], Vector] = intrinsic(
-    lambda _, array: _zeros(array, REGISTER_LANES)
-)
+zeros: Callable[[Floats], Vector] = intrinsic(_zeros)
 #: The sum of the lanes.
 total: Callable[[Vector], float] = intrinsic(_total)
-sqrt: Callable[[Vector], Vector] = _unary(_math("sqrt"))
 #: Quicker than `1 / sqrt`, good to a few units in the last place, and only for positive numbers.
 inverse_sqrt: Callable[[Vector], Vector] = _unary(_inverse_sqrt)
-absolute: Callable[[Vector], Vector] = _unary(_math("fabs"))
 copysign: Callable[[_Operand, _Operand], Vector] = _binary(_math("copysign"))
 #: Both give their second operand where either is NaN.
 maximum: Callable[[_Operand, _Operand], Vector] = _binary(_choose(">"))
 minimum: Callable[[_Operand, _Operand], Vector] = _binary(_choose("<"))
-#: `where_less(a, b, then, otherwise)`, lane by lane.
-where_less: Callable[[_Operand, _Operand, _Operand, _Operand], Vector] = intrinsic(_where_less)
 #: The second operand where the first is not zero, and zero elsewhere.
 unless_zero: Callable[[Vector, Vector], Vector] = _binary(_unless_zero)
 #: Move every lane up by one and put a number into lane 0.

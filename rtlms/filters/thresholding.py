@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from rtlms.arrays import Floats
 from rtlms.filters import recursion
 from rtlms.filters.lanes import LaneFilter, Parameter
-from rtlms.filters.layout import WIDTH
-from rtlms.filters.simd import aligned_zeros
+from rtlms.filters.simd import LANES, aligned_zeros
 
 
 class _Thresholding(LaneFilter):
@@ -70,8 +69,8 @@ class GSLMS(_Thresholding):
     def start(self) -> None:
         super().start()
         self._lines = self._layout.delay_lines(1, self.references, self.dtype)
-        self._scratch = aligned_zeros((self.mics, 2, WIDTH), self.dtype)
-        self._kept = aligned_zeros(max(256, 2048 // self.mics // WIDTH * WIDTH), self.dtype)
+        self._scratch = aligned_zeros((self.mics, 2, LANES), self.dtype)
+        self._kept = aligned_zeros(max(256, 2048 // self.mics // LANES * LANES), self.dtype)
 
     def _run(self, reference: Floats, mic: Floats, sweep: int, rule: int) -> Floats:
         self._head = recursion.run_jointly(

@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import solve_toeplitz
 
+from benchmarks.echo import NoAttractor
 from rtlms.audio import synthetic
 from rtlms.experiments import jin
 from rtlms.filters import RoomVPGRZA
 from rtlms.filters.room import filter as room_filter
 from rtlms.filters.room.recursion import BATCH, from_lanes, recurse, regressor_products, to_lanes
 from rtlms.filters.room.whitener import _levinson
-from rtlms.filters.simd import REGISTER_LANES as LANES
+from rtlms.filters.simd import LANES
 from tests.core.calls import RATE, decibels, echo_of, hiss, noise, room, speech
 
 
@@ -87,8 +88,8 @@ def test_attraction_gains_on_a_line_and_loses_nothing_in_a_room():
         echo = echo_of(speech(10), path, delay_ms=4)
         near = hiss(echo, -35)
         left = [
-            (RoomVPGRZA(2048, samplerate=RATE, attract=on).process(speech(10), echo + near) - near)
-            for on in (False, True)
+            (kind(2048, samplerate=RATE).process(speech(10), echo + near) - near)
+            for kind in (NoAttractor, RoomVPGRZA)
         ]
         gains.append(decibels(left[0][4 * RATE :], left[1][4 * RATE :]))
     assert gains[0] > 5

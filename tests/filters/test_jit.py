@@ -42,11 +42,14 @@ def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(tmp_path
 def test_the_vector_width_of_other_processors_gives_the_same_filters(tmp_path):
     code = """
 from rtlms.filters import simd
-simd.REGISTER_LANES = 24 - simd.REGISTER_LANES
+simd.LANES = 24 - simd.LANES
 from tests.filters import cases, test_equations
 for name in cases.NAMES:
     for shape in (128, 8, 1, 1), (203, 5, 1, 2), (301, 130, 2, 2):
         test_equations.check_against_the_plain_loop(name, *shape)
+from tests.core import test_room_filter
+test_room_filter.test_the_kernel_is_the_plain_recursion()
+test_room_filter.test_any_taps_and_group_size_find_the_path()
 """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     root = Path(__file__).parents[2]

@@ -41,8 +41,10 @@ class RoomVPGRZA(AdaptiveFilter):
     `samplerate` only sets how many samples make a block of 32 ms and a group of 2 ms. The recursion
     runs over a block once it is complete, so `weights` are up to a block old. `mu` is the step as
     NLMS would state it, and `rho` the largest share that a group is shrunk by for each sample.
-    `attract=False` leaves out the attractor, to show what it buys.
     """
+
+    #: A subclass may leave the attractor out, to show what it buys.
+    attracts = True
 
     def __init__(
         self,
@@ -50,12 +52,11 @@ class RoomVPGRZA(AdaptiveFilter):
         group_size: int | None = None,
         *,
         samplerate: int = 16_000,
-        attract: bool = True,
         weights: ArrayLike | None = None,
         dtype: DTypeLike = np.float32,
     ) -> None:
         super().__init__(taps, weights=weights, dtype=dtype)
-        self.samplerate, self._attract = check_count("samplerate", samplerate), bool(attract)
+        self.samplerate = check_count("samplerate", samplerate)
         if group_size is None:
             group_size = max(min(round(GROUP_S * samplerate), taps // MIN_GROUPS), 4)
         self.group_size = min(check_count("group_size", group_size), self.taps)
@@ -64,7 +65,7 @@ class RoomVPGRZA(AdaptiveFilter):
         sizes = choose(self.taps, self.group_size, self.references, self.samplerate, self.dtype)
         self._block, self._at = sizes.block, 0
         self._played = played = Played(sizes)
-        self._mics = [Microphone(sizes, played, m, self._attract) for m in range(self.mics)]
+        self._mics = [Microphone(sizes, played, m, self.attracts) for m in range(self.mics)]
         self._whiteners = Whitener(sizes, played), Whitener(sizes, played)  # leaders', rivals'
         window = np.hanning(2 * sizes.block + 2)[1:-1]
         self._window = (window / np.linalg.norm(window)).astype(self.dtype)

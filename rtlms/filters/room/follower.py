@@ -13,10 +13,16 @@ from rtlms.filters.jit import kernel
 from rtlms.filters.room.learner import Learner
 from rtlms.filters.room.played import Played
 from rtlms.filters.room.sizes import Sizes
-from rtlms.filters.simd import REGISTER_LANES as LANES
-from rtlms.filters.simd import aligned_zeros, flush_denormals, restore_denormals, store, total
-from rtlms.filters.simd import load_register as load
-from rtlms.filters.simd import zero_register as zeros
+from rtlms.filters.simd import (
+    LANES,
+    aligned_zeros,
+    flush_denormals,
+    load,
+    restore_denormals,
+    store,
+    total,
+    zeros,
+)
 
 STEP = 0.3
 #: The residual's weight against the input in the step: at least this, and that over the usual leak.

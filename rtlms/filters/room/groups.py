@@ -9,8 +9,7 @@ from rtlms.filters.room import mismatch
 from rtlms.filters.room.attraction import attract
 from rtlms.filters.room.sizes import EPOCH_BLOCKS, Sizes
 from rtlms.filters.room.trend import LEVEL, TINY, Trend
-from rtlms.filters.simd import REGISTER_LANES as LANES
-from rtlms.filters.simd import aligned_zeros
+from rtlms.filters.simd import LANES, aligned_zeros
 
 #: The first variances fall by this many nepers along the tail.
 PRIOR_DECAY = 5.0

@@ -14,8 +14,7 @@ from rtlms.filters.room.played import Played
 from rtlms.filters.room.recursion import BATCH, from_lanes, recurse, regressor_products, to_lanes
 from rtlms.filters.room.sizes import EPOCH_BLOCKS, Sizes
 from rtlms.filters.room.whitener import Whitener
-from rtlms.filters.simd import REGISTER_LANES as LANES
-from rtlms.filters.simd import aligned_zeros
+from rtlms.filters.simd import LANES, aligned_zeros
 
 #: The least share of the whitened residual that counts as noise, which bounds the step.
 MIN_NOISE_SHARE = 0.05

@@ -14,15 +14,15 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.filters.jit import kernel
-from rtlms.filters.simd import REGISTER_LANES as LANES
 from rtlms.filters.simd import (
+    LANES,
     flush_denormals,
+    load,
     restore_denormals,
     store,
     total,
+    zeros,
 )
-from rtlms.filters.simd import load_register as load
-from rtlms.filters.simd import zero_register as zeros
 
 #: Samples that share a pass. The input starts this many before the first regressor.
 BATCH = 4

@@ -15,8 +15,7 @@ from rtlms.filters.room.mismatch import FLOOR, WANTED
 from rtlms.filters.room.played import Played
 from rtlms.filters.room.recursion import BATCH, to_lanes
 from rtlms.filters.room.sizes import Sizes
-from rtlms.filters.simd import REGISTER_LANES as LANES
-from rtlms.filters.simd import aligned_zeros
+from rtlms.filters.simd import LANES, aligned_zeros
 
 
 @kernel(reorder=True, allocates=False)

@@ -5,22 +5,27 @@ a moved path and learns fast. Whichever then does better on samples that it has 
 leader that has lost stays on appeal, since a fast filter can predict a talker for a moment.
 """
 
+import math
+
 from rtlms.filters.room.learner import Learner
 
 #: A rival starts when the residual is this many times its model, at this share of frequencies.
 ALARM_EXCESS, ALARM_SURPRISE = 3.0, 0.05
-#: How the residuals' energies fade in each block, for a quick verdict and for a slow one.
-QUICK_FADE, SLOW_FADE = 0.5, 0.9
-#: The share of the leader's residual with which the rival wins by each, and the blocks that the
-#: slow one takes.
-QUICK_WIN, SLOW_WIN, SLOW_BLOCKS = 0.4, 0.8, 6
-#: It is dropped when the leader has this share of its residual: a new rival, and one on appeal.
-BEATEN = (0.5, 0.15)
-#: Or after this many blocks without an alarm, or this many in all.
-CALM_BLOCKS, MAX_BLOCKS = 12, 60
-#: Or, if new, after this many without any gain. Each such failure in a row delays the next rival by
-#: more blocks, up to the most, since a talker may go on for long.
+#: Each block counts by the decibels that the rival's residual is lower, so that a talker's short
+#: pauses decide. They are averaged at these rates, for a quick verdict and for a slow one.
+QUICK_RATE, SLOW_RATE = 0.4, 0.1
+#: The rival wins with this lead by either, and needs no lead by the slow one on appeal.
+QUICK_WIN_DB, SLOW_WIN_DB = 6.0, 2.3
+#: A talker leaves the leader removing the energy that it estimates. If over so many blocks the two
+#: are further apart than this share, the rival needs only this share of the lead, which noise may hide.
+FAILING_SHARE, FAILING_BLOCKS, FAILING_EASE = 0.5, 3, 0.3
+#: A new rival is dropped when it is this far behind, or after this many blocks without an alarm.
+BEATEN_DB, CALM_BLOCKS = 3.0, 12
+#: Or after this many without any gain. Each such failure in a row delays the next rival by more
+#: blocks, up to the most, since a talker may go on for long.
 TRIAL_BLOCKS, REST_BLOCKS, MAX_REST = 8, 4, 16
+#: An appeal lasts this many blocks at least, and any rival that many at most.
+APPEAL_BLOCKS, MAX_BLOCKS = 30, 75
 
 
 class Contest:
@@ -30,7 +35,7 @@ class Contest:
         self._pair = leader, rival
         #: The leader, and then the rival while there is one.
         self.learners: tuple[Learner, ...] = (leader,)
-        self._quick = self._slow = (0.0, 0.0)
+        self._quick = self._slow = self._removed = self._expected = 0.0
         self._blocks = self._calm = self._rest = self._resting = 0
         self._appeal = False
 
@@ -51,26 +56,34 @@ class Contest:
             self._compare(leader, rival)
         if alarm and len(self.learners) == 1 and self._resting <= 0:
             rival.challenge(leader)
-            self.learners, self._quick, self._slow = self._pair, (0.0, 0.0), (0.0, 0.0)
+            self.learners, self._quick, self._slow = self._pair, 0.0, 0.0
+            self._removed = self._expected = 0.0
             self._blocks, self._calm, self._appeal = 0, 0, False
 
     def _compare(self, leader: Learner, rival: Learner) -> None:
+        if leader.paused:
+            return
         self._blocks += 1
-        self._quick, self._slow = quick, slow = [
-            (fade * sums[0] + leader.left, fade * sums[1] + rival.left)
-            for fade, sums in ((QUICK_FADE, self._quick), (SLOW_FADE, self._slow))
-        ]
-        ahead = self._blocks >= SLOW_BLOCKS and slow[1] < SLOW_WIN * slow[0] and quick[1] < quick[0]
-        if (ahead or quick[1] < QUICK_WIN * quick[0]) and (self._appeal or not leader.paused):
+        lead_db = 10 * math.log10((leader.left + 1e-60) / (rival.left + 1e-60))
+        self._quick += QUICK_RATE * (lead_db - self._quick)
+        self._slow += SLOW_RATE * (lead_db - self._slow)
+        self._removed += SLOW_RATE * (leader.heard - leader.left - self._removed)
+        self._expected += SLOW_RATE * (leader.estimated - self._expected)
+        usual = FAILING_SHARE * self._expected < self._removed < self._expected / FAILING_SHARE
+        failing = self._blocks >= FAILING_BLOCKS and not usual
+        ease = FAILING_EASE if failing else 1.0
+        ahead = self._quick > 0 and self._slow > (0 if self._appeal else ease * SLOW_WIN_DB)
+        if ahead or self._quick > ease * QUICK_WIN_DB:
             self.learners = self._pair = rival, leader
-            self._quick, self._slow = quick[::-1], slow[::-1]
+            self._quick, self._slow = -self._quick, -max(self._slow, 0.0)
             self._blocks, self._appeal = 0, not self._appeal
-        elif (
-            quick[0] < BEATEN[self._appeal] * quick[1]
-            or self._calm >= CALM_BLOCKS
-            or self._blocks >= MAX_BLOCKS
-        ):
+        elif self._blocks >= MAX_BLOCKS:
             self.dismiss()
-        elif self._blocks >= TRIAL_BLOCKS and slow[1] > slow[0] and not self._appeal:
+        elif self._appeal:
+            if self._blocks >= APPEAL_BLOCKS and self._slow < -BEATEN_DB:
+                self.dismiss()
+        elif self._quick < -BEATEN_DB or self._calm >= CALM_BLOCKS:
+            self.dismiss()
+        elif self._blocks >= TRIAL_BLOCKS and self._slow < 0:
             self.dismiss()
             self._resting, self._rest = self._rest, min(self._rest + REST_BLOCKS, MAX_REST)

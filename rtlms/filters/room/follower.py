@@ -25,8 +25,10 @@ from rtlms.filters.simd import (
 )
 
 STEP = 0.3
+#: A change of gain or timing needs only a few taps. They learn this much faster, over this span.
+BOOST, BOOST_S = 20.0, 0.0002
 #: The residual's weight against the input in the step: at least this, and that over the usual leak.
-MIN_CAUTION, LEAK_CAUTION = 3.0, 0.3
+MIN_CAUTION, LEAK_CAUTION = 8.0, 0.25
 #: The usual leak is a low quantile of residual over echo. It moves by these factors in a block.
 LEAK_RISE, LEAK_FALL, FIRST_LEAK = 1.01, 0.9, 0.1
 #: While the residual is less than this share of the echo there is nothing to correct.
@@ -36,7 +38,7 @@ REFERENCE_SHARE = 0.3
 #: What is left of the correction after a block.
 FADE = 0.85
 #: Trust starts when this share of the residual went over so many blocks, and rises this steeply.
-MIN_GAIN, TRUST_BLOCKS, TRUST_SLOPE = 0.03, 0.5, 5.0
+MIN_GAIN, TRUST_BLOCKS, TRUST_SLOPE = 0.08, 0.5, 5.0
 #: An estimate that makes the residual this much stronger than the microphone, over this many
 #: blocks, is scaled back.
 HARMFUL, HARM_BLOCKS = 1.15, 6.0
@@ -46,6 +48,7 @@ HARMFUL, HARM_BLOCKS = 1.15, 6.0
 def _follow(
     inputs: Floats,
     h: Floats,
+    gains: Floats,
     mic: Floats,
     start: int,
     stop: int,
@@ -64,9 +67,10 @@ def _follow(
         for row in range(len(h)):
             for k in range(0, taps, LANES):
                 at = row * width + n + k
-                u, tap = load(inputs, at + 1), load(h, row * taps + k) + change * load(inputs, at)
+                u, gain = load(inputs, at + 1), load(gains, row * taps + k)
+                tap = load(h, row * taps + k) + gain * load(inputs, at) * change
                 store(h, row * taps + k, tap)
-                z, power = z + tap * u, power + u * u
+                z, power = z + tap * u, power + gain * u * u
         d, y, correction = float(mic[block + n]), float(inputs[0, taps + n]), float(total(z))
         trust = min(TRUST_SLOPE * (1 - MIN_GAIN - rr / (ee + 1e-60)), 1.0)
         echo = y + max(trust, 0.0) * correction
@@ -87,6 +91,10 @@ class Follower:
         self._sizes, self._played, self._mic, self._taps = sizes, played, mic, sizes.order
         self._inputs = np.zeros((1 + sizes.references, sizes.order + sizes.block), sizes.dtype)
         self._h = aligned_zeros((1 + sizes.references, sizes.order), sizes.dtype)
+        # Taps run from the oldest on. The estimate's newest and the reference's peak learn fastest.
+        centres = np.array([0] + [sizes.order // 8] * sizes.references)[:, None]
+        distance_s = np.abs(np.arange(sizes.order)[::-1] - centres) * sizes.block_s / sizes.block
+        self._gains = (1 + BOOST * np.exp(-distance_s / BOOST_S)).astype(sizes.dtype)
         self._out, self._sums = np.zeros(sizes.block, sizes.dtype), np.zeros(7)
         self._lags, self._scale = [0] * sizes.references, 0.0
         self.forget()
@@ -107,7 +115,17 @@ class Follower:
             signal = played.signal[ref, first + start : first + taps + stop]
             np.multiply(signal, self._scale, out=self._inputs[1 + ref, start : taps + stop])
         caution = max(MIN_CAUTION, LEAK_CAUTION / self._leak)
-        _follow(self._inputs, self._h, self._mic, start, stop, caution, self._sums, self._out)
+        _follow(
+            self._inputs,
+            self._h,
+            self._gains,
+            self._mic,
+            start,
+            stop,
+            caution,
+            self._sums,
+            self._out,
+        )
         return self._out[start:]
 
     def next_block(self, leader: Learner, loss: float) -> None:
@@ -127,5 +145,5 @@ class Follower:
         self._scale = (REFERENCE_SHARE * loss) ** 0.5
         for ref, place in enumerate(np.abs(leader.weights).argmax(axis=1).tolist()):
             peak = self._sizes.padded - 1 - place
-            if not 0 <= peak - self._lags[ref] < self._taps // 2:
+            if abs(max(peak - self._taps // 8, 0) - self._lags[ref]) > self._taps // 16:
                 self._lags[ref], self._h[1 + ref] = max(peak - self._taps // 8, 0), 0

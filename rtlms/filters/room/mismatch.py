@@ -41,9 +41,9 @@ YOUNG_BLOCKS = 16
 #: by how much they can teach, plus the even share.
 SURPRISING, SURPRISE_FADE, EVEN = 3.0, 0.9, 0.02
 #: How fast MISMATCH follows a residual that is above or below its model, and the most that counts.
-RISE, FALL, MAX_RISE = 0.3, 0.15, 5.0
+RISE, FALL, MAX_RISE = 0.22, 0.15, 5.0
 #: The surprise at which it rises half as fast.
-CALM = 0.085
+CALM = 0.07
 #: A steady reference leaves echo and noise alike in level, so the residual then counts this much
 #: less, and is smoothed this much more.
 STEADY_TRUST, STEADY_NOW = 0.88, 0.7

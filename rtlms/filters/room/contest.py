@@ -17,7 +17,7 @@ QUICK_RATE, SLOW_RATE = 0.4, 0.1
 #: The rival wins with this lead by either, and needs no lead by the slow one on appeal.
 QUICK_WIN_DB, SLOW_WIN_DB = 6.0, 2.3
 #: A talker leaves the leader removing the energy that it estimates. If over so many blocks the two
-#: are further apart than this share, the rival needs only this share of the lead, which noise may hide.
+#: are further apart than this share, the rival needs only that share of the lead.
 FAILING_SHARE, FAILING_BLOCKS, FAILING_EASE = 0.5, 3, 0.3
 #: A new rival is dropped when it is this far behind, or after this many blocks without an alarm.
 BEATEN_DB, CALM_BLOCKS = 3.0, 12

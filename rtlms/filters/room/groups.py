@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from rtlms.arrays import Floats
 from rtlms.filters.jit import kernel
 from rtlms.filters.room import mismatch
-from rtlms.filters.room.attraction import attract
+from rtlms.filters.room.attraction import Attractor
 from rtlms.filters.room.sizes import EPOCH_BLOCKS, Sizes
 from rtlms.filters.room.trend import LEVEL, TINY, Trend
 from rtlms.filters.simd import LANES, aligned_zeros
@@ -51,7 +51,7 @@ class Groups:
         self._sizes, self._attracts = sizes, attracts
         self._w = weights.reshape(sizes.groups, sizes.group)
         self._before = self._w.copy()
-        self._trend, self._evidence = Trend(sizes), np.zeros(3)
+        self._trend, self._attractor = Trend(sizes), Attractor(sizes)
         starts = np.arange(sizes.padded - sizes.group, -1, -sizes.group)
         ages = np.minimum(np.round((starts + sizes.group / 2) / sizes.block), sizes.ages - 1)
         ages = ages + sizes.ages * np.arange(sizes.references)[:, None]
@@ -83,9 +83,10 @@ class Groups:
         """Start the evidence afresh, as the weights were changed from outside."""
         self._before[:] = self._w
         self._trend.forget()
-        self._evidence[:] = self.information[:] = 0
+        self._attractor.forget()
+        self.information.fill(0)
 
-    def update(self, spectra: Floats, efficiency: float, ceiling: float) -> None:
+    def update(self, spectra: Floats, efficiency: float, steady: bool, ceiling: float) -> None:
         """Close an epoch. What the variances gain in all is passed on to MISMATCH in `spectra`."""
         sizes, variance, means = self._sizes, self.variance, self._trend.means
         typical = mismatch.typical(spectra)
@@ -94,7 +95,9 @@ class Groups:
         variance /= 1 + efficiency * rate
         self._publish()
         if self._attracts:
-            shrink = attract(self._w, means, rate, efficiency, self._evidence, variance)
+            spectrum = None if steady else spectra[mismatch.MISMATCH]
+            self._attractor.weigh(self._w, means, spectrum, variance)
+            shrink = self._attractor.attract(self._w, means, rate, efficiency, variance)
             self.attraction = shrink / (EPOCH_BLOCKS * sizes.block)
         level = means[LEVEL] / (means[LEVEL].sum() + TINY) + WANDER_FLOOR / sizes.groups
         variance += WANDER * EPOCH_BLOCKS * sizes.block_s / sizes.group * level

@@ -162,7 +162,7 @@ class Learner:
         step, likeness = mm.want(
             self.spectra, self._excitation, self._steady, self._played.likeness
         )
-        self._likeness += LIKENESS_RATE * (likeness - self._likeness)
+        self._likeness += max(LIKENESS_RATE, 3 / (self._age + 6)) * (likeness - self._likeness)
         self._steady = min(
             max((self._likeness - LIKENESS[0]) / (LIKENESS[1] - LIKENESS[0]), 0.0), 1.0
         )
@@ -196,7 +196,7 @@ class Learner:
         mm.inform(played.history, played.newest, self._band, scale, groups.information)
         self._blocks += 1
         if self._blocks == EPOCH_BLOCKS:
-            groups.update(s, efficiency, ceiling)
+            groups.update(s, efficiency, self._steady > 0.5, ceiling)
             self._start_epoch()
 
     def _start_epoch(self) -> None:

@@ -83,7 +83,8 @@ def on_cluster(
         import distributed
     except ImportError as error:
         raise RtlmsError(
-            "--scheduler needs Dask, which is not installed.\nInstall rtlms[cluster]."
+            "--scheduler needs Dask, which is not installed.\n"
+            'In the clone of rtlms, run: pip install ".[cluster]"'
         ) from error
     dask: Any = distributed
     try:

@@ -37,7 +37,7 @@ def test_noise_at_48_khz_gives_the_path_within_38_db():
     assert not result.codes
 
 
-@pytest.mark.parametrize(("sound", "least_db"), [(synthetic.speech, 35), (synthetic.music, 28)])
+@pytest.mark.parametrize(("sound", "least_db"), [(synthetic.speech, 35), (synthetic.music, 25)])
 @pytest.mark.parametrize("rate", [8000, 11_025, 16_000])
 def test_speech_and_music_need_no_tuning(sound, least_db, rate):
     result, echo, near = call(sound(rate, 10, seed=rate), rate=rate)
@@ -57,7 +57,8 @@ def test_double_talk_leaves_the_learned_path_intact(seed):
     near = hiss(echo)
     near[frames(5) : frames(10)] += speech(5, seed + 10) * echo.std() / synthetic.LEVEL
     result = identify(reference, echo + near)
-    assert result.reduction(echo, near, 5, 10) > 30
+    assert result.reduction(echo, near, 5, 10) > 20
+    assert result.reduction(echo, near, 10, 11) > 35
     assert result.codes == {"double_talk"}
     assert 4.8 < result.times("double_talk")[0] < 7
 

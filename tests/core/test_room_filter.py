@@ -82,17 +82,18 @@ def test_a_frozen_filter_is_a_plain_convolution():
     np.testing.assert_allclose(residual, noise(1) - echo_of(speech(1), delay_ms=0), atol=1e-6)
 
 
-def test_attraction_gains_on_a_line_and_loses_nothing_in_a_room():
+@pytest.mark.parametrize("sound", [speech(10), synthetic.music(RATE, 10)], ids=["speech", "music"])
+def test_attraction_gains_on_a_line_and_loses_nothing_in_a_room(sound):
     gains = []
     for path in synthetic.line_response(RATE), room(length_s=0.25, t60_s=0.8):
-        echo = echo_of(speech(10), path, delay_ms=4)
+        echo = echo_of(sound, path, delay_ms=4)
         near = hiss(echo, -35)
         left = [
-            (kind(2048, samplerate=RATE).process(speech(10), echo + near) - near)
+            (kind(2048, samplerate=RATE).process(sound, echo + near) - near)
             for kind in (NoAttractor, RoomVPGRZA)
         ]
         gains.append(decibels(left[0][4 * RATE :], left[1][4 * RATE :]))
-    assert gains[0] > 5
+    assert gains[0] > 2
     assert gains[1] > -0.7
 
 

@@ -150,7 +150,7 @@ def test_two_stereo_files_are_never_mixed_down(tmp_path):
         (3, RATE, {"mic_channels": (1,), "reference_channels": (1,)}, "channels of their own"),
         (4, RATE, {"reference_channels": (1, 2, 3)}, "reference has 3 channels"),
         (18, RATE, {}, "17 microphone channels"),
-        (2, 1234, {}, "1234 Hz"),
+        (2, 123, {}, "123 Hz"),
         (2, 768000, {}, "768000 Hz"),
         (2, RATE, {"start_s": 1}, "past the end"),
         (2, RATE, {"start_s": 1e30}, "past the end"),

@@ -19,7 +19,8 @@ with on_compile(lambda: print("compiling", end=" ")):
 
 
 def run(folder, number, **environment):
-    (folder / "caller.py").write_text(CALLER)
+    if not (folder / "caller.py").exists():  # some releases of Numba go by its date
+        (folder / "caller.py").write_text(CALLER)
     (folder / "callee.py").write_text(
         f"from rtlms.filters.jit import kernel\n@kernel(inner=True)\ndef number(): return {number}"
     )

@@ -24,6 +24,9 @@ BEATEN_DB, CALM_BLOCKS = 3.0, 12
 #: Or after this many without any gain. Each such failure in a row delays the next rival by more
 #: blocks, up to the most, since a talker may go on for long.
 TRIAL_BLOCKS, REST_BLOCKS, MAX_REST = 8, 4, 16
+#: A rival that started on the first samples of a change is too timid: its residual is this many
+#: times its model. It is made bolder.
+TIMID_EXCESS = 5.0
 #: An appeal lasts this many blocks at least, and any rival that many at most.
 APPEAL_BLOCKS, MAX_BLOCKS = 30, 75
 
@@ -87,3 +90,5 @@ class Contest:
         elif self._blocks >= TRIAL_BLOCKS and self._slow < 0:
             self.dismiss()
             self._resting, self._rest = self._rest, min(self._rest + REST_BLOCKS, MAX_REST)
+        elif rival.excess > TIMID_EXCESS:
+            rival.embolden()

@@ -109,12 +109,16 @@ class Learner:
         self._raise_mismatch(share * self._path_power())
 
     def challenge(self, other: "Learner") -> None:
-        """Become a copy of a learner that puts all of its last residual down to a moved path."""
+        """Become a bold copy of another learner."""
         self.echo[:], self.spectra[:] = other.echo, other.spectra
         self._age, self._likeness, self._steady = other._age, other._likeness, other._steady
         self._excitation, self.surprise, self._usual_step = other._excitation, 0.0, 0.0
         self.groups.set_variance(other.groups.variance)
         self.set_weights(other.weights)
+        self.embolden()
+
+    def embolden(self) -> None:
+        """Put all of the last residual down to a moved path."""
         error, excitation = self.spectra[mm.ERROR], self.spectra[mm.EXCITATION]
         possible = MAX_CHANGE * np.maximum(
             self._path_power(), error.sum() / (excitation + self.spectra[mm.PLAYED]).sum()

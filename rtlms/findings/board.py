@@ -43,6 +43,7 @@ class Board:
         elif (code, mic) in self._findings:
             self._end(frame, (code, mic))
             del self._findings[code, mic]
+            self._ends.pop((code, mic), None)
 
     def expire(self, frame: int) -> None:
         for key in [key for key, end in self._ends.items() if end <= frame]:
@@ -56,5 +57,6 @@ class Board:
             self._emit(Event(frame, "finding", asdict(finding)))
 
     def _end(self, frame: int, key: tuple[str, int | None]) -> None:
-        self._findings[key] = finding = replace(self._findings[key], active=False)
-        self._emit(Event(frame, "finding", asdict(finding)))
+        if self._findings[key].active:
+            self._findings[key] = finding = replace(self._findings[key], active=False)
+            self._emit(Event(frame, "finding", asdict(finding)))

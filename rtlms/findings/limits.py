@@ -24,8 +24,8 @@ GOOD_DB, NOISY_DB = 33.0, 25.0
 GOAL_DB = 40.0
 #: A suspect is named when it explains this share of the residual, by this many standard errors.
 TAIL_SHARE, NONLINEAR_SHARE, SIGMAS = 0.12, 0.1, 4.0
-#: Failing that, a residual within this factor of its floor is noise. One above it, and less than
-#: this far below the microphone, follows the echo's level in some way that no filter can.
+#: Failing that, a residual that rises by less than this factor with the echo is noise. If it rises
+#: more, and the default filter gets no further than this, it is something that none can follow.
 NOISE_FACTOR, POOR_DB = 4.0, 18.0
 RESOLUTION_HZ = 16.0
 #: Lags are summed in pieces of this length.
@@ -52,7 +52,9 @@ def explain(
     start, beyond = c.now - len(calm), round(BEYOND_S * rate)
     played = c.read_reference(start - c.taps - beyond, c.now)
     echo = convolve(played[:, beyond + 1 :], c.filter.weights[m : m + 1])[0]
-    mic = c.mic.read(start, c.now)[m] * calm
+    mic = c.mic.read(start, c.now)[m]
+    noisy = not _follows(mic - echo, echo, interval)
+    mic = mic * calm
     residual = (mic - echo) * calm
     heard, left = (float(each @ each) / calm.sum() for each in (mic, residual))
     if not float(echo @ echo) or (erle_db := decibels(heard) - decibels(left)) >= GOOD_DB:
@@ -79,9 +81,10 @@ def explain(
             f"is {min(tail, 1):.0%} of the residual. It needs about {needed:g} ms "
             f"(--tail-ms {needed:g})."
         )
-    noisy = left < NOISE_FACTOR * floor
     bent_surely = bend > NONLINEAR_SHARE + tail
-    if bent_surely or (alone and not (tail > TAIL_SHARE / 2 or noisy or erle_db > POOR_DB)):
+    if bent_surely or (
+        alone and c.room and not (tail > TAIL_SHARE / 2 or noisy or erle_db > POOR_DB)
+    ):
         what = "Distortion" if bent_surely else "Something non-linear or unsteady"
         found["nonlinear"] = (
             f"{what} limits the result in {name} to {erle_db:.0f} dB; no linear filter can cancel "
@@ -120,6 +123,15 @@ class _Shares:
         """The sums over each piece of these lags."""
         starts = np.arange(0, last - first, round(PIECE_S * self._rate))
         return np.add.reduceat(shares[np.arange(first, last)], starts)
+
+
+def _follows(residual: Floats, echo: Floats, interval: int) -> bool:
+    """Whether the residual is much louder in the echo's loud intervals than in its quiet ones."""
+    left, estimated = (
+        np.square(each).reshape(-1, interval).sum(axis=1) for each in (residual, echo)
+    )
+    by_level, quarter = left[estimated.argsort()], len(left) // 4
+    return bool(np.median(by_level[-quarter:]) > NOISE_FACTOR * np.median(by_level[:quarter]))
 
 
 def _normalised(signals: Floats) -> Floats:

@@ -62,7 +62,7 @@ class PathWatch:
             self._unheard[m] = 0 if echo.found else self._unheard[m] + active
             self._clear[m].append(echo.clear)
             self._quiet[m] = 0 if echo.talk else self._quiet[m] + 1
-            if echo.talk and not tracker.changing:
+            if echo.talk and not (tracker.changing or self._swapped):
                 self._board.happen(
                     c.now - 3 * self._rate // 10,
                     c.now,
@@ -155,6 +155,8 @@ class PathWatch:
             board.state(c.now, "no_reliable_delay", tonal if waited and not broad else None, m + 1)
             lacking = missing[m] and broad and not self._swapped
             board.state(c.now, "no_echo", none if lacking else None, m + 1)
+            if self._swapped:  # it was only the part that no filter can explain this way round
+                board.state(c.now, "double_talk", None, m + 1)
             for code in () if found[m] else LIMITS:
                 board.state(c.now, code, None, m + 1)
         late = (

@@ -104,6 +104,18 @@ def test_noise_is_told_from_distortion(sound, noise_db):
     assert result.codes == {"noise_limited"}
 
 
+def test_noise_that_comes_and_goes_is_still_noise():
+    echo = echo_of(speech(10))
+    gusts = np.repeat(np.random.default_rng(0).uniform(0.4, 1.6, 50), frames(0.2))
+    result = identify(speech(10), echo + gusts * hiss(echo, -8))
+    assert result.codes & set(LIMITS) == {"noise_limited"}
+
+
+def test_a_slow_filter_is_not_taken_for_distortion():
+    result, *_ = call(speech(8), settings=Settings("lms", parameters={"mu": 0.002}))
+    assert "nonlinear" not in result.codes
+
+
 def test_a_frozen_filter_with_a_stated_delay_finds_nothing():
     result, echo, near = call(noise(4), settings=Settings(delay_ms=40, frozen=True))
     assert result.delay_ms is None

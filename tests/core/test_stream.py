@@ -1,6 +1,9 @@
 """The identifier as a stream: blocks, gaps, settings and snapshots."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -144,3 +147,21 @@ def test_erle_is_not_flattered_by_a_fast_filter():
 def test_streams_past_the_limits_are_refused(rate, references, mics, tail_ms):
     with pytest.raises(UsageError, match=r"\n"):
         Identifier(rate, Settings(tail_ms=tail_ms), references, mics)
+
+
+def test_warming_up_loads_every_kernel_that_a_stream_needs():
+    """One that is first needed in mid-stream would stall a live run."""
+    code = """
+import gc, numba, numpy as np
+from rtlms.identifier import warm_up
+from tests.core import calls, test_stream
+def loaded():
+    kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
+    return {(each.__name__, str(signature)) for each in kernels for signature in each.signatures}
+warm_up()
+before, (reference, mic) = loaded(), test_stream.eventful(-60)
+calls.identify(np.c_[reference, np.roll(reference, 999)], np.c_[mic, mic], block=333)
+calls.identify(reference, mic)
+assert loaded() == before, loaded() - before
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)

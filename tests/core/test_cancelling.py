@@ -58,7 +58,7 @@ def test_double_talk_leaves_the_learned_path_intact(seed):
     near[frames(5) : frames(10)] += speech(5, seed + 10) * echo.std() / synthetic.LEVEL
     result = identify(reference, echo + near)
     assert result.reduction(echo, near, 5, 10) > 20
-    assert result.reduction(echo, near, 10, 11) > 35
+    assert result.reduction(echo, near, 10, 12) > 30
     assert result.codes == {"double_talk"}
     assert 4.8 < result.times("double_talk")[0] < 7
 

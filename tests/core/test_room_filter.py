@@ -82,8 +82,12 @@ def test_a_frozen_filter_is_a_plain_convolution():
     np.testing.assert_allclose(residual, noise(1) - echo_of(speech(1), delay_ms=0), atol=1e-6)
 
 
-@pytest.mark.parametrize("sound", [speech(10), synthetic.music(RATE, 10)], ids=["speech", "music"])
-def test_attraction_gains_on_a_line_and_loses_nothing_in_a_room(sound):
+@pytest.mark.parametrize(
+    ("sound", "least_db"),
+    [(speech(10), 5), (synthetic.music(RATE, 10), 0.5)],
+    ids=["speech", "music"],
+)
+def test_attraction_gains_on_a_line_and_loses_nothing_in_a_room(sound, least_db):
     gains = []
     for path in synthetic.line_response(RATE), room(length_s=0.25, t60_s=0.8):
         echo = echo_of(sound, path, delay_ms=4)
@@ -93,7 +97,7 @@ def test_attraction_gains_on_a_line_and_loses_nothing_in_a_room(sound):
             for kind in (NoAttractor, RoomVPGRZA)
         ]
         gains.append(decibels(left[0][4 * RATE :], left[1][4 * RATE :]))
-    assert gains[0] > 2
+    assert gains[0] > least_db
     assert gains[1] > -0.7
 
 

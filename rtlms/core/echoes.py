@@ -14,6 +14,7 @@ MISFIT, OFF, MISFIT_SIGMAS = 0.6, 0.05, 3.0
 #: The residual is upset when it is this many times what noise and the usual leak explain, and at
 #: least this share of the echo. Someone talks when it is that many in three of five intervals.
 UPSET_FACTOR, TALK_FACTOR, UPSET_SHARE = 4.0, 10.0, 0.05
+#: An upset residual drowns the echo from this share of it on.
 DROWNED = 0.3
 #: In an interval the noise floor may rise by this factor, and the leak by the first or, while the
 #: residual is upset, the second.

@@ -45,6 +45,12 @@ class Board:
             del self._findings[code, mic]
             self._ends.pop((code, mic), None)
 
+    def withdraw(self, frame: int, codes: tuple[str, ...]) -> None:
+        """Take these off the list, for every microphone."""
+        for finding in self.all:
+            if finding.code in codes:
+                self.state(frame, finding.code, None, finding.mic)
+
     def expire(self, frame: int) -> None:
         for key in [key for key, end in self._ends.items() if end <= frame]:
             self._end(frame, key)

@@ -37,7 +37,7 @@ def explain(
 ) -> dict[str, str] | None:
     """A message for each of `LIMITS` that holds for a microphone, or None if there is no telling.
 
-        `clear` marks the recent undisturbed intervals; others and their neighbours are left out.
+    `clear` marks the recent undisturbed intervals; others and their neighbours are left out.
     `floor` is the residual's least power, and `alone` says that nobody talked meanwhile.
     """
     rate, interval = c.samplerate, c.samplerate // 10
@@ -52,13 +52,16 @@ def explain(
     start, beyond = c.now - len(calm), round(BEYOND_S * rate)
     played = c.read_reference(start - c.taps - beyond, c.now)
     echo = convolve(played[:, beyond + 1 :], c.filter.weights[m : m + 1])[0]
+    if not echo.any():
+        return None
     mic = c.mic.read(start, c.now)[m]
     noisy = not _follows(mic - echo, echo, interval)
     mic = mic * calm
     residual = (mic - echo) * calm
     heard, left = (float(each @ each) / calm.sum() for each in (mic, residual))
-    if not float(echo @ echo) or (erle_db := decibels(heard) - decibels(left)) >= GOOD_DB:
-        return {} if echo.any() else None
+    erle_db = decibels(heard) - decibels(left)
+    if erle_db >= GOOD_DB or not float(echo @ echo):
+        return {}
 
     shares = _Shares(residual, played.shape[1], rate)
     bends = np.concatenate((*_bends(played), *_bends(np.pad(echo, (c.taps + beyond, 0))[None])[1:]))

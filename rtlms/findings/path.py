@@ -50,9 +50,7 @@ class PathWatch:
         self._waiting: list[int] = []  # for a verdict: one an interval, so that none takes long
         self._swapped, self._next_swap_test = False, 0
         stated = (*LIMITS, "no_echo", "no_reliable_delay", "reference_late", "swapped", "drift")
-        for finding in board.all:
-            if finding.code in stated:
-                board.state(canceller.now, finding.code, None, finding.mic)
+        board.withdraw(canceller.now, stated)
 
     def update(self, active: bool) -> None:
         c, tracker = self._canceller, self._tracker
@@ -83,9 +81,7 @@ class PathWatch:
 
     def forget_limits(self) -> None:
         """The filter is another one now."""
-        for finding in self._board.all:
-            if finding.code in LIMITS:
-                self._board.state(self._canceller.now, finding.code, None, finding.mic)
+        self._board.withdraw(self._canceller.now, LIMITS)
 
     def finish(self) -> None:
         """Say what a short stream has not had the time to show."""
@@ -199,14 +195,16 @@ class PathWatch:
 
     def _judge(self, m: int) -> None:
         c, tracker, echo = self._canceller, self._tracker, self._tracker.echoes[m]
-        verdict: dict[str, str] | None = {}
+        verdict: dict[str, str] = {}
         good = (self._erle_db(m) or 0.0) >= GOOD_DB
         if echo.found and self.broadband[m] and not (self._swapped or good):
             name = self._board.name(m + 1)
             since, clear = tracker.steady_since, list(self._clear[m])
-            verdict = explain(c, m, name, since, clear, echo.floor, self._quiet[m] >= len(clear))
+            found = explain(c, m, name, since, clear, echo.floor, self._quiet[m] >= len(clear))
             # Speech shows a short tail only now and then, and it hides what else there is.
             short = self._board.is_active("tail_too_short", m + 1)
-            verdict = None if short and "tail_too_short" not in (verdict or {}) else verdict
-        for code in () if verdict is None else LIMITS:
-            self._board.state(c.now, code, (verdict or {}).get(code), m + 1)
+            if found is None or (short and "tail_too_short" not in found):
+                return
+            verdict = found
+        for code in LIMITS:
+            self._board.state(c.now, code, verdict.get(code), m + 1)

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from rtlms.audio import synthetic
 from rtlms.runs import encoding, load_run, storage
+from rtlms.sources.simulated import synthetic
 
 RATE, TURNS = 16000, 3
 #: The sample rate, microphones, tail in ms and length in seconds.

@@ -19,8 +19,8 @@ import soundfile
 import soxr
 from pyroomacoustics.experimental import measure_rt60
 
-from rtlms.audio import synthetic
-from rtlms.audio.probe import PINK_CORNER_HZ
+from rtlms.sources.device.probe import PINK_CORNER_HZ
+from rtlms.sources.simulated import synthetic
 
 LATENCY_S = 0.061
 #: The seconds of pink noise, the room's noise below the echo in dB, and the options.

@@ -17,11 +17,12 @@ from joblib import Parallel, delayed
 from scipy.linalg import solve_toeplitz
 from scipy.signal import correlate, fftconvolve
 
-from benchmarks import scenes, speex
+from benchmarks import speex
 from rtlms.filters import RoomVPGRZA
 from rtlms.filters.registry import register
 from rtlms.identifier import Identifier
 from rtlms.settings import DEFAULT_ALGORITHM, Settings
+from scenes import standard
 
 PARTS = ("no attractor", "nlms", "grza", "vp-grza")
 LEAST_LEAD_DB, MEAN_LEAD_DB = 3, 10
@@ -59,7 +60,7 @@ def reductions(scene, scored, parts):
     echo, near = (speex.notch(each, rate)[scored] for each in (scene.echo, scene.near))
 
     def score(residual):
-        return 20 * np.log10(scenes.rms(echo) / scenes.rms(residual[scored] - near))
+        return 20 * np.log10(standard.rms(echo) / standard.rms(residual[scored] - near))
 
     row = {"SpeexDSP": max(map(score, speex.residuals(*signals, scene.delay_ms)))}
     for name in (DEFAULT_ALGORITHM, *(PARTS if parts else ())):
@@ -70,8 +71,8 @@ def reductions(scene, scored, parts):
 
 
 def scene_row(folder, number, name, parts):
-    scene = scenes.make(
-        name, scenes.recorded(number, folder) if folder else scenes.generated(number)
+    scene = standard.make(
+        name, standard.recorded(number, folder) if folder else standard.generated(number)
     )
     return reductions(scene, scene.scored, parts)
 
@@ -86,12 +87,12 @@ def pair_row(far, talk, parts):
     drift_ppm = snapshot.drift_ppm or 0.0
     delay_ms = snapshot.mics[0].delay_ms - drift_ppm * len(mic) / rate / 1000
     row = reductions(
-        scenes.Scene(far.stem, rate, delay_ms, reference, mic, 0 * mic),
+        standard.Scene(far.stem, rate, delay_ms, reference, mic, 0 * mic),
         slice(3 * rate, None),
         parts,
     )
     talker = soxr.resample(talk, 16_000, rate)
-    talker = speex.delayed(talker * scenes.rms(mic) / scenes.rms(talker), 4 * rate, len(mic))
+    talker = speex.delayed(talker * standard.rms(mic) / standard.rms(talker), 4 * rate, len(mic))
     residual, disturbed = identify(reference, mic + talker, rate)
     return row, {
         "talker kept, %": 100 * (residual @ talker) / (talker @ talker),
@@ -102,18 +103,18 @@ def pair_row(far, talk, parts):
 
 def drift_cost_db():
     """What 100 ppm costs a noise probe that is limited to 0.45 of the rate, from 10 s on."""
-    material, scores = scenes.generated(0), []
+    material, scores = standard.generated(0), []
     rate, rng = material.samplerate, np.random.default_rng(0)
     spectrum = np.fft.rfft(rng.normal(0, 0.05, 21 * rate))
     spectrum[round(0.9 * len(spectrum)) :] = 0
     probe = np.fft.irfft(spectrum)
     for ppm in 0, 100:
-        echo = scenes.drifted(fftconvolve(probe, np.pad(material.room, (1168, 0))), ppm)[
+        echo = standard.drifted(fftconvolve(probe, np.pad(material.room, (1168, 0))), ppm)[
             : 20 * rate
         ]
-        near = rng.normal(0, scenes.rms(echo) * 10 ** (scenes.NOISE_DB / 20), len(echo))
+        near = rng.normal(0, standard.rms(echo) * 10 ** (standard.NOISE_DB / 20), len(echo))
         left = identify(probe[: len(echo)], echo + near, rate)[0] - near
-        scores.append(20 * np.log10(scenes.rms(echo) / scenes.rms(left[10 * rate :])))
+        scores.append(20 * np.log10(standard.rms(echo) / standard.rms(left[10 * rate :])))
     return scores
 
 
@@ -134,17 +135,19 @@ def with_leads(rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="?", type=Path)
-    parser.add_argument("--sets", type=int, default=scenes.SETS, choices=range(1, scenes.SETS + 1))
+    parser.add_argument(
+        "--sets", type=int, default=standard.SETS, choices=range(1, standard.SETS + 1)
+    )
     parser.add_argument("--parts", action="store_true", help="add the other filters to set 1")
     options, parallel, met = parser.parse_args(), Parallel(-1), []
     for number in range(options.sets):
         parts = options.parts and not number
-        jobs = (delayed(scene_row)(options.data, number, name, parts) for name in scenes.SCORED)
+        jobs = (delayed(scene_row)(options.data, number, name, parts) for name in standard.SCORED)
         rows, least, mean = with_leads(parallel(jobs))
-        show(f"set {number + 1}, dB", [*scenes.SCORED, "mean"], rows)
+        show(f"set {number + 1}, dB", [*standard.SCORED, "mean"], rows)
         met += [least >= LEAST_LEAD_DB, mean >= MEAN_LEAD_DB]
     if options.data and (pairs := sorted(options.data.glob("pairs/*fst*_far.wav"))):
-        talk = scenes.recorded(0, options.data).near
+        talk = standard.recorded(0, options.data).near
         scores, others = zip(
             *parallel(delayed(pair_row)(far, talk, options.parts) for far in pairs), strict=True
         )

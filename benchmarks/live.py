@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from rtlms.audio.synthetic import convolve, room_response
 from rtlms.runs import load_run
-from tests.virtual_room import VirtualRoom
+from rtlms.sources.simulated.synthetic import convolve, room_response
+from scenes.virtual_room import VirtualRoom
 
 RATE = 48_000
 RTLMS = Path(sys.executable).with_name("rtlms")

@@ -14,10 +14,10 @@ import numpy as np
 import soundfile
 
 from benchmarks import speex
-from rtlms.audio import synthetic
 from rtlms.identifier import warm_up
-from rtlms.runs.replay import open_recording, replay
 from rtlms.settings import Settings
+from rtlms.sources.simulated import synthetic
+from rtlms.worker.replay import open_recording, replay
 
 #: The sample rate, the tail in ms, microphones, the reference and its seconds.
 CASES = [

@@ -20,11 +20,11 @@ import numpy as np
 import soxr
 from scipy.signal import oaconvolve
 
-from rtlms.audio.source import Block, Source
-from rtlms.audio.synthetic import room_response, speech
 from rtlms.runs import load_run
 from rtlms.runs.storage import Storage
 from rtlms.settings import Settings
+from rtlms.sources.simulated.synthetic import room_response, speech
+from rtlms.sources.source import Block, Source
 from rtlms.worker import Listener, Worker
 
 RATE = 8000

@@ -23,15 +23,15 @@ from PyQt5.QtGui import QMouseEvent
 from PyQt5.QtTest import QTest
 from PyQt5.QtWidgets import QApplication
 
-from rtlms.audio.setup import DeviceSetup
-from rtlms.audio.synthetic import convolve, room_response
 from rtlms.identifier import warm_up
-from rtlms.runs.replay import open_recording, replay
 from rtlms.settings import Settings
+from rtlms.sources.device.setup import DeviceSetup
+from rtlms.sources.simulated.synthetic import convolve, room_response
+from rtlms.worker.replay import open_recording, replay
 from rtlms_gui import launch
 from rtlms_gui.memory import Memory
 from rtlms_gui.window import Window
-from tests.virtual_room import VirtualRoom
+from scenes.virtual_room import VirtualRoom
 
 #: Sample rate, microphones, and the tail in ms.
 LIVE = (48_000, 2, 500)

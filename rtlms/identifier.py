@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 
 from rtlms.alignment.timebase import shifted
 from rtlms.arrays import Floats
-from rtlms.core.canceller import BUFFER_S, INTERVAL_STEPS, STEPS_A_SECOND, Canceller
-from rtlms.core.channels import Channels
-from rtlms.core.scoring import Score, Scorer, decibels, ratio_db
-from rtlms.core.tracker import Tracker
 from rtlms.errors import UsageError
 from rtlms.findings.board import Board
 from rtlms.findings.path import PathWatch
 from rtlms.findings.signals import SignalWatch
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Metrics, MicState, Snapshot
+from rtlms.tracking.canceller import BUFFER_S, INTERVAL_STEPS, STEPS_A_SECOND, Canceller
+from rtlms.tracking.channels import Channels
+from rtlms.tracking.scoring import Score, Scorer, decibels, ratio_db
+from rtlms.tracking.tracker import Tracker
 
 #: The reference is active within this share of its recent peak power, which fades each interval.
 ACTIVE_SHARE, PEAK_FADE = 1e-3, 0.995

@@ -9,6 +9,10 @@ from rtlms.errors import UsageError
 DEFAULT_ALGORITHM = "room-vp-grza"
 DEFAULT_TAIL_MS = 256.0
 
+#: The identifier decides and reports once an interval.
+INTERVALS_A_SECOND = 10
+INTERVAL_S = 1 / INTERVALS_A_SECOND
+
 MIN_SAMPLERATE, MAX_SAMPLERATE = 1_000, 384_000
 MAX_MICS = 16
 MAX_REFERENCES = 2

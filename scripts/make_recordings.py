@@ -10,9 +10,9 @@ import numpy as np
 import soundfile
 import soxr
 
-from rtlms.audio import synthetic
-from rtlms.audio.files import TRUE_PATH_SUFFIX
-from rtlms.audio.probe import PINK_CORNER_HZ
+from rtlms.sources.device.probe import PINK_CORNER_HZ
+from rtlms.sources.files.source import TRUE_PATH_SUFFIX
+from rtlms.sources.simulated import synthetic
 
 
 def delayed(paths, frames):

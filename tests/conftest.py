@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from rtlms.audio.synthetic import room_response
+from rtlms.sources.simulated.synthetic import room_response
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def virtual_room():
     """Starts a `VirtualRoom` that lasts for the test: `room = virtual_room(mics=2)`."""
     if not shutil.which("jackd"):
         pytest.skip("the virtual room needs jackd2")
-    from tests.virtual_room import VirtualRoom
+    from scenes.virtual_room import VirtualRoom
 
     with contextlib.ExitStack() as stack:
 

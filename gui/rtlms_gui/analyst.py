@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rtlms.analysis.curves import misalignment_db
 from rtlms.analysis.path import read_path
 from rtlms.analysis.response import frequency_response
-from rtlms.audio.source import TruePath
+from rtlms.sources.source import TruePath
 from rtlms_gui.scene import Analysis, Trace
 
 #: While only the read-outs and the marks wait for the result.

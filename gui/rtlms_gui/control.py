@@ -7,14 +7,14 @@ from typing import Any
 
 from PyQt5.QtCore import QObject, QStandardPaths, pyqtSignal
 
-from rtlms.audio.files_selection import Selection
-from rtlms.audio.live import DeviceSource
-from rtlms.audio.source import Source
 from rtlms.errors import RtlmsError
 from rtlms.filters.catalogue import BUILT_IN
 from rtlms.runs import load_run
 from rtlms.runs.storage import Storage, new_folder_name
 from rtlms.settings import Settings
+from rtlms.sources.device.source import DeviceSource
+from rtlms.sources.files.selection import Selection
+from rtlms.sources.source import Source
 from rtlms_gui.commands import Commands
 from rtlms_gui.engine import Engine
 from rtlms_gui.history import History

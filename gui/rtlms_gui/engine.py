@@ -6,12 +6,12 @@ from typing import Literal
 from PyQt5.QtCore import QObject, pyqtSignal
 
 from rtlms.arrays import Floats
-from rtlms.audio.player import Player
-from rtlms.audio.source import Source
 from rtlms.errors import RtlmsError
 from rtlms.identifier import warm_up
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Metrics, Snapshot
+from rtlms.sources.device.player import Player
+from rtlms.sources.source import Source
 from rtlms.worker import Listener, Worker
 from rtlms_gui.background import Background
 from rtlms_gui.history import History, Moment

@@ -6,7 +6,7 @@ from pathlib import Path
 from PyQt5.QtCore import QBuffer, QIODevice, QObject, pyqtSignal
 
 from rtlms.errors import RtlmsError
-from rtlms.runs.export import write_frd, write_impulse_response
+from rtlms.reports.export import write_frd, write_impulse_response
 from rtlms_gui import dialogs
 from rtlms_gui.display import Display
 from rtlms_gui.scene import Trace

@@ -7,8 +7,8 @@ from typing import Literal
 from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import Response
 from rtlms.arrays import Floats
-from rtlms.audio.source import TruePath
 from rtlms.snapshot import Snapshot
+from rtlms.sources.source import TruePath
 from rtlms_gui.history import History
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.filters.jit import kernel
+from rtlms.dsp.jit import kernel
 
 
 class Agreement(NamedTuple):

@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.filters.jit import kernel
-from rtlms.filters.simd import LANES, load, total, zeros
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.simd import LANES, load, total, zeros
 
 #: A Kaiser-windowed sinc of twice this many taps errs by under -80 dB up to 0.47 of the rate.
 REACH = 48

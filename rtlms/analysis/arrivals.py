@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rtlms.analysis.figure import NO_CLEAR_SIGN, Figure, withheld
 from rtlms.arrays import Floats
-from rtlms.audio.synthetic import SPEED_OF_SOUND_M_S
+from rtlms.sources.simulated.synthetic import SPEED_OF_SOUND_M_S
 
 #: The direct sound is the first to come within 10 dB of the loudest, which may be a reflection.
 _DIRECT_SHARE = 0.1

@@ -3,8 +3,8 @@
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.audio.source import TruePath
 from rtlms.snapshot import SILENCE_DB, Snapshot
+from rtlms.sources.source import TruePath
 
 
 def decibels(power: Floats) -> Floats:

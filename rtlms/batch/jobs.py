@@ -9,12 +9,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from rtlms.audio.files_selection import Selection
 from rtlms.batch.pairs import Pair
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.filters.registry import load_algorithm
 from rtlms.runs import storage
 from rtlms.settings import Settings
+from rtlms.sources.files.selection import Selection
 
 RUNS = "runs"
 #: Written into a run folder last, so it marks the pair as done. It says how the run was made.
@@ -94,7 +94,7 @@ def run_name(pair: Pair) -> str:
 def prepare(settings: Settings, talkative: bool = False) -> None:
     """Load the filter. Settings that no pair could use are refused here, once."""
     from rtlms.cli.shell import say
-    from rtlms.filters.jit import on_compile
+    from rtlms.dsp.jit import on_compile
     from rtlms.identifier import warm_up
 
     def compiling() -> None:
@@ -108,9 +108,9 @@ def prepare(settings: Settings, talkative: bool = False) -> None:
 
 def run(job: Job) -> Result:
     """Replay the pair. Whatever goes wrong with it is its result, so that the others go on."""
-    from rtlms.audio.files import FileSource
     from rtlms.runs.encoding import json_document
-    from rtlms.runs.replay import replay
+    from rtlms.sources.files.source import FileSource
+    from rtlms.worker.replay import replay
 
     recipe = job.recipe
     try:

@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from rtlms.audio.files_selection import HEADER_SUFFIXES, RAW_SUFFIXES
 from rtlms.errors import RtlmsError
+from rtlms.sources.files.selection import HEADER_SUFFIXES, RAW_SUFFIXES
 
 _NAME = re.compile(r"(?:(.*)[-_. ])?(lpb|far|ref|mic)", re.IGNORECASE | re.DOTALL)
 

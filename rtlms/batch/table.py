@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rtlms.batch.jobs import Result, run_name
-from rtlms.runs.report_html import note, page, table
+from rtlms.reports.html import note, page, table
 
 CSV, HTML = "results.csv", "results.html"
 #: From the worst to the best. Within `ok`, the least ERLE comes first.

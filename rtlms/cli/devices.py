@@ -12,7 +12,7 @@ def command(
     json: Annotated[bool, Option("--json", help="Print a JSON line for each device.")] = False,
 ) -> None:
     """List the sound devices."""
-    from rtlms.audio.devices import list_devices
+    from rtlms.sources.device.devices import list_devices
 
     devices = list_devices()
     if json:

@@ -47,9 +47,9 @@ class RunFlags:
         """Run, save and print. `words` are the arguments that repeat it, less these flags."""
         from importlib.metadata import version
 
+        from rtlms.dsp.jit import on_compile
         from rtlms.experiments.output import save
         from rtlms.experiments.simulation import Runs
-        from rtlms.filters.jit import on_compile
 
         folder, status = self.output or new_folder_name(), StatusLine()
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):

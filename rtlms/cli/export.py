@@ -37,8 +37,8 @@ def command(
     if at is not None and not 0 <= at < math.inf:
         raise UsageError(f"A run has no time {at:g} s.\nGive --at 0 or later.")
 
+    from rtlms.reports.export import export_files, write_new
     from rtlms.runs import load_run
-    from rtlms.runs.export import export_files, write_new
 
     run = load_run(run_folder)
     snapshot = run.snapshot if at is None else run.snapshot_at(at)

@@ -13,7 +13,6 @@ from typing import Any
 
 import typer
 
-from rtlms.audio.source import Source
 from rtlms.cli.options import GateFlags
 from rtlms.cli.shell import THRESHOLD_MISSED, say
 from rtlms.cli.terminal import COMPILING, StatusLine, about_mics, bar, clock, figure, result_text
@@ -23,6 +22,7 @@ from rtlms.runs.storage import Storage
 from rtlms.runs.summary import summarize
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Metrics, Snapshot
+from rtlms.sources.source import Source
 from rtlms.worker import Listener, Worker
 
 REFRESH_S = 0.1

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from rtlms.audio.setup import PROBES, DeviceSetup
 from rtlms.cli.options import ChannelFlags, DeviceFlags, FilterFlags, GateFlags, StorageFlags
 from rtlms.cli.terminal import JsonOption
 from rtlms.errors import UsageError
 from rtlms.runs.storage import Storage, check_seconds
 from rtlms.settings import MIN_TAIL_MS, Settings
+from rtlms.sources.device.setup import PROBES, DeviceSetup
 
 if TYPE_CHECKING:
-    from rtlms.audio.devices import Plan
-    from rtlms.audio.source import Source
+    from rtlms.sources.device.devices import Plan
+    from rtlms.sources.source import Source
 
 DEMO_DURATION_S = 8.0
 DEMO_SAMPLERATE = 16_000
@@ -53,7 +53,7 @@ def command(
         duration = duration or DEMO_DURATION_S
         doing = f"A simulated room at {source.samplerate} Hz; nothing is played or recorded."
     else:
-        from rtlms.audio.live import DeviceSource
+        from rtlms.sources.device.source import DeviceSource
 
         source = DeviceSource(setup)
         doing = _doing(source.plan, setup)
@@ -81,7 +81,7 @@ def _demo_room(devices: DeviceFlags, setup: DeviceSetup) -> "Source":
         raise UsageError(
             "--demo uses no device and brings its own probe.\nLeave out either it or those options."
         )
-    from rtlms.audio.simulated import SimulatedRoom
+    from rtlms.sources.simulated.source import SimulatedRoom
 
     samplerate = DEMO_SAMPLERATE if setup.samplerate is None else setup.samplerate
     mics = len(setup.mic_channels or (1,))

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from rtlms.audio.files_selection import RAW_FORMATS, Selection
-from rtlms.audio.setup import DEFAULT_LEVEL_DB, DeviceSetup
 from rtlms.errors import UsageError
 from rtlms.filters.registry import algorithms, load_algorithm
 from rtlms.runs.storage import DEFAULT_PATH_INTERVAL_S, Storage, check_free, new_folder_name
 from rtlms.settings import DEFAULT_ALGORITHM, DEFAULT_TAIL_MS, Settings
+from rtlms.sources.device.setup import DEFAULT_LEVEL_DB, DeviceSetup
+from rtlms.sources.files.selection import RAW_FORMATS, Selection
 
 #: Pink noise gives the bass, where rooms are noisiest, as much energy as each octave above it.
 #: A second of tail holds the 35 dB of decay that T20 needs in rooms up to a T60 of about 1.5 s.

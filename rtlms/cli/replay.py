@@ -29,7 +29,7 @@ def command(
     selection = files.selection(channels)
 
     from rtlms.cli.job import run_job
-    from rtlms.runs.replay import open_recording
+    from rtlms.worker.replay import open_recording
 
     source, stored = open_recording(recordings, selection, filter.settings)
     run_job(source, stored or settings, folder, storage, gate, json=json)

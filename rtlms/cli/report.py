@@ -23,9 +23,9 @@ def command(
 
     The page needs no other file and no network, and holds no audio.
     """
+    from rtlms.reports.export import write_new
+    from rtlms.reports.run_page import report_page
     from rtlms.runs import load_run
-    from rtlms.runs.export import write_new
-    from rtlms.runs.report import report_page
 
     page = report_page(load_run(run_folder))
     file = output or run_folder

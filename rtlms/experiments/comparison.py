@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtlms.arrays import Floats
-from rtlms.audio import synthetic
 from rtlms.errors import UsageError
 from rtlms.experiments.jin import coloured
 from rtlms.experiments.outcome import Line, Outcome, Panel, Table
 from rtlms.experiments.simulation import Curves, Runs, Stage, Study, decibels, simulate, stages
 from rtlms.filters.base import AdaptiveFilter
 from rtlms.settings import MAX_MICS, MAX_SAMPLERATE, MIN_SAMPLERATE
+from rtlms.sources.simulated import synthetic
 
 SIGNALS = ("white", "coloured", "speech", "music")
 #: Filters are fed, and their curves noted, in blocks as long as the identifier's.

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.audio.files_reader import AudioReader, read_blocks
 from rtlms.errors import UsageError
 from rtlms.experiments.text import read_numbers
 from rtlms.filters.base import AdaptiveFilter, check_count
 from rtlms.filters.registry import describe, load_algorithm, scaled_filter
 from rtlms.settings import MAX_TOTAL_TAPS
+from rtlms.sources.files.reader import AudioReader, read_blocks
 
 _TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
 

@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.audio.synthetic import convolve
 from rtlms.experiments.model import predict_msd
 from rtlms.experiments.outcome import Line, Outcome, Panel, Table
 from rtlms.experiments.simulation import Curves, Runs, Stage, Study, decibels, simulate, stages
-from rtlms.filters import GRZA, GZA, LMS, VPGRZA, VPGZA, AdaptiveFilter, RoomVPGRZA, recursion
+from rtlms.filters import GRZA, GZA, LMS, VPGRZA, VPGZA, AdaptiveFilter, RoomVPGRZA
+from rtlms.filters.published import recursion
+from rtlms.sources.simulated.synthetic import convolve
 
 SYSTEMS = {
     "sparse 1": np.r_[8, 5, 3, 2, 1, [0] * 15, -0.5, -1, -2, -3, -5, [0] * 5, 5, 2.5, 5, -2.5, -5]

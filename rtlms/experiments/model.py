@@ -18,9 +18,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammaincinv, ndtr
 
 from rtlms.arrays import Floats
+from rtlms.dsp.jit import kernel
 from rtlms.errors import UsageError
 from rtlms.filters.base import DivergenceError, check_count
-from rtlms.filters.jit import kernel
 
 _ALONG_NODES, _ACROSS_NODES = 24, 7
 #: The integral along the mean covers this many standard deviations either way.

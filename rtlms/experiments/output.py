@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from rtlms.batch.table import csv_bytes
 from rtlms.experiments.outcome import QUANTITIES, Outcome, Panel
-from rtlms.runs.report_plots import COLOURS
+from rtlms.reports.plots import COLOURS
 
 _STYLE = {
     "axes.grid": True,

@@ -10,10 +10,10 @@ import numpy as np
 from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
 from rtlms.arrays import Floats
-from rtlms.audio.synthetic import convolve
 from rtlms.errors import UsageError
 from rtlms.filters.base import AdaptiveFilter, DivergenceError, check_count
 from rtlms.snapshot import SILENCE_DB
+from rtlms.sources.simulated.synthetic import convolve
 
 #: Enough frames for a filter to reach all of its kernels.
 _WARM_UP = 2048

@@ -4,11 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rtlms.filters.attracting import GRZA, GZA, LMS, NLMS, RZA, VPGRZA, VPGZA, ZA
     from rtlms.filters.base import AdaptiveFilter, DivergenceError
+    from rtlms.filters.published.attracting import GRZA, GZA, LMS, NLMS, RZA, VPGRZA, VPGZA, ZA
+    from rtlms.filters.published.thresholding import GSLMS, OLBI
     from rtlms.filters.registry import register
     from rtlms.filters.room import RoomVPGRZA
-    from rtlms.filters.thresholding import GSLMS, OLBI
     from rtlms.filters.trace import Trace
 
 __all__ = [
@@ -30,11 +30,11 @@ __all__ = [
 ]
 
 _MODULES = {
-    "attracting": ("GRZA", "GZA", "LMS", "NLMS", "RZA", "VPGRZA", "VPGZA", "ZA"),
+    "published.attracting": ("GRZA", "GZA", "LMS", "NLMS", "RZA", "VPGRZA", "VPGZA", "ZA"),
     "base": ("AdaptiveFilter", "DivergenceError"),
     "registry": ("register",),
     "room": ("RoomVPGRZA",),
-    "thresholding": ("GSLMS", "OLBI"),
+    "published.thresholding": ("GSLMS", "OLBI"),
     "trace": ("Trace",),
 }
 

@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, DTypeLike
 
 from rtlms.arrays import Floats
+from rtlms.dsp.jit import kernel
 from rtlms.errors import RtlmsError, UsageError
-from rtlms.filters.jit import kernel
 from rtlms.filters.trace import Trace, record
 
 #: An error with this many times the energy of all the input so far has diverged.

@@ -145,7 +145,7 @@ def scaled_filter(
     offered = {"taps": taps, "group_size": group_size, "samplerate": samplerate}
     if not is_published(name):
         return build_filter(name, given, offered)
-    from rtlms.filters.scaling import LEAST, Scaled
+    from rtlms.filters.published.scaling import LEAST, Scaled
 
     if group_size is None:
         usual = round(DEFAULT_GROUP_MS * samplerate / 1000)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
-from rtlms.filters.jit import kernel
+from rtlms.dsp.jit import kernel
 
 if TYPE_CHECKING:
     from rtlms.filters.base import AdaptiveFilter

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.arrays import Floats
-from rtlms.core.canceller import Canceller
-from rtlms.core.scoring import decibels
-from rtlms.filters.fir import convolve
+from rtlms.dsp.fir import convolve
 from rtlms.settings import MAX_TAIL_MS
+from rtlms.tracking.canceller import Canceller
+from rtlms.tracking.scoring import decibels
 
 LIMITS = ("tail_too_short", "nonlinear", "noise_limited")
 #: The most and the least audio that is looked at, and how far past the tail.

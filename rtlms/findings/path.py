@@ -4,14 +4,14 @@ from collections import deque
 
 import numpy as np
 
-from rtlms.core.canceller import BUFFER_S, Canceller
-from rtlms.core.scoring import Scorer
-from rtlms.core.tracker import Tracker
 from rtlms.findings.board import Board
 from rtlms.findings.limits import GOOD_DB, LIMITS, explain
 from rtlms.findings.reference import is_broadband, is_swapped
 from rtlms.findings.signals import SignalWatch
 from rtlms.settings import MAX_DELAY_MS, MIN_DELAY_MS
+from rtlms.tracking.canceller import BUFFER_S, Canceller
+from rtlms.tracking.scoring import Scorer
+from rtlms.tracking.tracker import Tracker
 
 #: Counts are of intervals in which the reference was active. No echo is reported after this many.
 PATIENCE = 30

@@ -5,9 +5,9 @@ from scipy.fft import rfft
 
 from rtlms.alignment.delay import find_delays
 from rtlms.arrays import Floats
-from rtlms.core.canceller import BUFFER_S, Canceller
 from rtlms.filters.room import RoomVPGRZA
 from rtlms.settings import DEFAULT_TAIL_MS, MAX_DELAY_MS
+from rtlms.tracking.canceller import BUFFER_S, Canceller
 
 #: A reference can show a delay if this many hertz lie within this share of its strongest.
 MIN_BANDWIDTH_HZ, BANDWIDTH_SHARE = 400.0, 1e-4

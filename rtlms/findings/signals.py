@@ -5,9 +5,9 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from rtlms.core.canceller import Canceller
-from rtlms.core.scoring import decibels
 from rtlms.findings.board import Board
+from rtlms.tracking.canceller import Canceller
+from rtlms.tracking.scoring import decibels
 
 #: Counts are of 100 ms intervals. A reference is silent after this many; a microphone, that.
 REFERENCE_PATIENCE, MIC_PATIENCE = 30, 10

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rtlms.audio.source import Source
 from rtlms.errors import RtlmsError
 from rtlms.runs.storage import Storage
 from rtlms.runs.writer import Batch, RunWriter
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Finding, Snapshot
+from rtlms.sources.source import Source
 
 #: What may wait for the disk: over a minute of 8 microphones at 48 kHz. A file can wait instead.
 LIVE_QUEUE_BYTES = 256_000_000

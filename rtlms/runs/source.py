@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.audio.files import FileSource
-from rtlms.audio.source import Block, Gap, Item, Reset, Source
 from rtlms.errors import RtlmsError
 from rtlms.runs.reader import Run, load_run
 from rtlms.settings import Settings
 from rtlms.snapshot import Finding
+from rtlms.sources.files.source import FileSource
+from rtlms.sources.source import Block, Gap, Item, Reset, Source
 
 #: The longest gap that is handed on in one piece. A device's own are all shorter.
 MAX_GAP_S = 30

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.audio.source import Block, Source
 from rtlms.errors import UsageError
 from rtlms.runs import encoding
 from rtlms.runs import storage as names
@@ -19,6 +18,7 @@ from rtlms.runs.storage import Storage
 from rtlms.runs.summary import summarize
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Metrics, Snapshot
+from rtlms.sources.source import Block, Source
 
 #: Under 2 GiB, which is as far as some programs read a WAV file.
 MAX_PART_BYTES = 2_000_000_000

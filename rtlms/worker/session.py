@@ -6,12 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.audio.source import Block, Source
 from rtlms.identifier import Identifier
 from rtlms.runs.recorder import Recorder
 from rtlms.runs.writer import Batch
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Finding, Metrics, Snapshot
+from rtlms.sources.source import Block, Source
 from rtlms.worker.listener import Listener
 
 

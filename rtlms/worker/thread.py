@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rtlms.audio.source import Block, Gap, Reset, Source
+from rtlms.dsp.jit import on_compile
 from rtlms.errors import RtlmsError
-from rtlms.filters.jit import on_compile
 from rtlms.identifier import warm_up
 from rtlms.runs.recorder import Recorder
 from rtlms.runs.storage import Storage
 from rtlms.settings import Settings
 from rtlms.snapshot import Snapshot
+from rtlms.sources.source import Block, Gap, Reset, Source
 from rtlms.worker.listener import Listener
 from rtlms.worker.pace import BEHIND_S, FALLING_BEHIND, Pace
 from rtlms.worker.session import Session

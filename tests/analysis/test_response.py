@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from rtlms.analysis.curves import envelope, envelope_db, misalignment_db
 from rtlms.analysis.response import frequency_response
-from rtlms.audio.source import TruePath
-from rtlms.audio.synthetic import room_response
+from rtlms.sources.simulated.synthetic import room_response
+from rtlms.sources.source import TruePath
 from tests.analysis.paths import snapshot_of
 
 RATE = 16000

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtlms.audio.synthetic import convolve, room_response
 from rtlms.cli import main
 from rtlms.runs import load_run
+from rtlms.sources.simulated.synthetic import convolve, room_response
 from tests.runs.scripted import RATE, RTLMS, audio, echo_pair, rtlms
 
 

@@ -9,8 +9,8 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtlms.audio.files import FileSource, Selection, read_blocks
 from rtlms.errors import RtlmsError, UsageError
+from rtlms.sources.files.source import FileSource, Selection, read_blocks
 
 RATE = 16000
 

@@ -6,9 +6,9 @@ import pytest
 import soundfile
 from pyroomacoustics.experimental import measure_rt60
 
-from rtlms.audio.files import FileSource
-from rtlms.audio.synthetic import convolve
 from rtlms.runs import load_run
+from rtlms.sources.files.source import FileSource
+from rtlms.sources.simulated.synthetic import convolve
 from tests.runs.scripted import rtlms
 
 ROOT = Path(__file__).parents[2]

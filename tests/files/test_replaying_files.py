@@ -7,9 +7,9 @@ import pytest
 import soundfile
 import soxr
 
-from rtlms.audio.files import FileSource, Selection
 from rtlms.runs import load_run
-from rtlms.runs.replay import replay
+from rtlms.sources.files.source import FileSource, Selection
+from rtlms.worker.replay import replay
 from tests.runs.scripted import RATE, SETTINGS, audio, codes, echo_pair, rtlms
 
 

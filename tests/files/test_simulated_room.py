@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from rtlms.audio.simulated import SIGNALS, SimulatedRoom
 from rtlms.errors import UsageError
+from rtlms.sources.simulated.source import SIGNALS, SimulatedRoom
 
 
 def unexplained_db(room, frames=32000):

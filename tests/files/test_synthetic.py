@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pyroomacoustics.experimental import measure_rt60
 
-from rtlms.audio import synthetic
+from rtlms.sources.simulated import synthetic
 
 
 @pytest.mark.parametrize(("rate", "t60_s"), [(8000, 0.3), (44100, 0.6), (16000, 1.5)])

@@ -14,11 +14,11 @@ from PyQt5.QtWidgets import (
     QToolBar,
 )
 
-from rtlms.audio.setup import DEFAULT_LEVEL_DB
 from rtlms.runs import load_run
-from rtlms.runs.replay import open_recording, replay
 from rtlms.runs.storage import Storage
 from rtlms.settings import Settings
+from rtlms.sources.device.setup import DEFAULT_LEVEL_DB
+from rtlms.worker.replay import open_recording, replay
 from rtlms_gui import theme
 from tests.gui.user import drawn, marks
 

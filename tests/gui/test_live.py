@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PyQt5.QtCore import Qt
 
-from rtlms.audio.live import DeviceSource
-from rtlms.audio.setup import DeviceSetup
-from rtlms.audio.source import Block
-from rtlms.audio.synthetic import room_response
 from rtlms.runs import load_run
+from rtlms.sources.device.setup import DeviceSetup
+from rtlms.sources.device.source import DeviceSource
+from rtlms.sources.simulated.synthetic import room_response
+from rtlms.sources.source import Block
 from tests.gui.user import marks
 
 RATE = 16_000

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from PyQt5.QtCore import QPoint
 
-from rtlms.audio.synthetic import convolve, room_response
+from rtlms.sources.simulated.synthetic import convolve, room_response
 from rtlms_gui import theme
 from tests.gui.user import LEFT, drawn, marks
 

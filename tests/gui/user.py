@@ -9,7 +9,7 @@ from PyQt5.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QMouseEvent
 from PyQt5.QtTest import QTest
 from PyQt5.QtWidgets import QApplication, QFileDialog, QLineEdit
 
-from rtlms.audio.synthetic import convolve, speech
+from rtlms.sources.simulated.synthetic import convolve, speech
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 

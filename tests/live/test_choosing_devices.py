@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from rtlms.audio.devices import Device, find_device, make_plan
-from rtlms.audio.setup import DeviceSetup
 from rtlms.errors import RtlmsError, UsageError
+from rtlms.sources.device.devices import Device, find_device, make_plan
+from rtlms.sources.device.setup import DeviceSetup
 
 BUILT_IN = Device(0, "HDA Intel: Analog (hw:0,0)", "ALSA", 2, 2, 48000, True, True)
 HDMI = Device(1, "HDA Intel: HDMI (hw:0,3)", "ALSA", 0, 8, 48000, False, False)

@@ -10,16 +10,16 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 
-from rtlms.audio import live
-from rtlms.audio.live import DeviceSource
-from rtlms.audio.player import Player
-from rtlms.audio.setup import DEFAULT_LEVEL_DB, DeviceSetup
-from rtlms.audio.source import Block
-from rtlms.audio.synthetic import room_response
 from rtlms.runs import load_run
-from rtlms.runs.replay import open_recording, replay
 from rtlms.settings import Settings
+from rtlms.sources.device import source as live
+from rtlms.sources.device.player import Player
+from rtlms.sources.device.setup import DEFAULT_LEVEL_DB, DeviceSetup
+from rtlms.sources.device.source import DeviceSource
+from rtlms.sources.simulated.synthetic import room_response
+from rtlms.sources.source import Block
 from rtlms.worker import Listener, Worker
+from rtlms.worker.replay import open_recording, replay
 from tests.runs.scripted import RTLMS, audio, codes, rtlms, wait_for
 
 RATE = 16_000

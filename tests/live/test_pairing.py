@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rtlms.audio.pairing import MAX_OFFSET_S, Pairing
+from rtlms.sources.device.pairing import MAX_OFFSET_S, Pairing
 
 RATE = 1000
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtlms.audio.probe import FADE_IN_S, FADE_OUT_S, MAX_CREST, Playback, Probe
 from rtlms.errors import RtlmsError, UsageError
+from rtlms.sources.device.probe import FADE_IN_S, FADE_OUT_S, MAX_CREST, Playback, Probe
 
 RATE = 48_000
 

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtlms.audio.ring import Ring
-from rtlms.audio.source import Gap
+from rtlms.sources.ring import Ring
+from rtlms.sources.source import Gap
 
 
 def numbered(start, count):

@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rtlms.audio.source import Gap
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.identifier import Identifier
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Finding, Metrics
+from rtlms.sources.source import Gap
 from rtlms.worker import Listener, Worker, thread
 from rtlms.worker.pace import Pace
 from tests.runs.scripted import DELAY_SAMPLES, RATE, SETTINGS, Scripted, wait_for

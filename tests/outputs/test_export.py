@@ -6,12 +6,12 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtlms.audio.synthetic import convolve
 from rtlms.errors import RtlmsError, UsageError
+from rtlms.reports.export import export_files, frd_file, impulse_response_file
 from rtlms.runs import load_run
-from rtlms.runs.export import export_files, frd_file, impulse_response_file
-from rtlms.runs.replay import replay
 from rtlms.runs.storage import Storage
+from rtlms.sources.simulated.synthetic import convolve
+from rtlms.worker.replay import replay
 from tests.analysis.paths import snapshot_of
 from tests.runs.scripted import RATE, SETTINGS, Scripted, echo_pair, rtlms
 

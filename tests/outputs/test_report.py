@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtlms.audio.files import FileSource
-from rtlms.audio.source import Gap
+from rtlms.reports.history import read_history
+from rtlms.reports.run_page import report_page
 from rtlms.runs import load_run
-from rtlms.runs.replay import replay
-from rtlms.runs.report import report_page
-from rtlms.runs.report_history import read_history
+from rtlms.sources.files.source import FileSource
+from rtlms.sources.source import Gap
+from rtlms.worker.replay import replay
 from tests.outputs.pages import Page
 from tests.runs.scripted import RATE, SETTINGS, Scripted, echo_pair, rtlms
 

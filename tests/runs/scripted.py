@@ -6,9 +6,9 @@ import time
 
 import numpy as np
 
-from rtlms.audio.source import Block, Source
-from rtlms.audio.synthetic import convolve
 from rtlms.settings import Settings
+from rtlms.sources.simulated.synthetic import convolve
+from rtlms.sources.source import Block, Source
 
 RATE = 8000
 SETTINGS = Settings(tail_ms=32)

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtlms.audio.source import Gap
 from rtlms.identifier import warm_up
 from rtlms.runs import load_run, recorder
-from rtlms.runs.replay import open_recording, replay
+from rtlms.sources.source import Gap
 from rtlms.worker import Worker
+from rtlms.worker.replay import open_recording, replay
 from tests.runs.scripted import RATE, SETTINGS, Scripted, audio, codes, echo_pair, rtlms, wait_for
 
 

@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import wavfile
 
-from rtlms.audio.source import Block, Gap, Reset
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.runs import load_run
-from rtlms.runs.replay import open_recording, replay
 from rtlms.runs.storage import Storage
 from rtlms.runs.writer import Batch, RunWriter
+from rtlms.sources.source import Block, Gap, Reset
 from rtlms.worker import Worker
+from rtlms.worker.replay import open_recording, replay
 from tests.runs.scripted import DELAY_SAMPLES, RATE, SETTINGS, Scripted, audio, codes
 
 

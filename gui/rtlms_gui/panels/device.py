@@ -7,11 +7,17 @@ from PyQt5.QtCore import QEvent, Qt, pyqtSignal
 from PyQt5.QtGui import QKeyEvent
 from PyQt5.QtWidgets import QComboBox, QSpinBox, QWidget
 
-from rtlms.audio.devices import Device, list_devices
-from rtlms.audio.live import DeviceSource
-from rtlms.audio.setup import DEFAULT_LEVEL_DB, MAX_LEVEL_DB, MIN_LEVEL_DB, PROBES, DeviceSetup
-from rtlms.audio.source import Source
 from rtlms.cli.options import parse_channels
+from rtlms.sources.device.devices import Device, list_devices
+from rtlms.sources.device.setup import (
+    DEFAULT_LEVEL_DB,
+    MAX_LEVEL_DB,
+    MIN_LEVEL_DB,
+    PROBES,
+    DeviceSetup,
+)
+from rtlms.sources.device.source import DeviceSource
+from rtlms.sources.source import Source
 from rtlms_gui import dialogs
 from rtlms_gui.background import Background
 from rtlms_gui.memory import Memory

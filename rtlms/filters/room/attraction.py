@@ -11,7 +11,7 @@ import numpy as np
 from scipy.fft import irfft, rfft
 
 from rtlms.arrays import Floats
-from rtlms.filters.jit import kernel
+from rtlms.dsp.jit import kernel
 from rtlms.filters.room.sizes import Sizes
 from rtlms.filters.room.trend import ALONG, LEVEL, TINY
 

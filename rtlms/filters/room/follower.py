@@ -9,11 +9,8 @@ louder than is usual for the device, and its output counts only as far as it has
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.filters.jit import kernel
-from rtlms.filters.room.learner import Learner
-from rtlms.filters.room.played import Played
-from rtlms.filters.room.sizes import Sizes
-from rtlms.filters.simd import (
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.simd import (
     LANES,
     aligned_zeros,
     flush_denormals,
@@ -23,6 +20,9 @@ from rtlms.filters.simd import (
     total,
     zeros,
 )
+from rtlms.filters.room.learner import Learner
+from rtlms.filters.room.played import Played
+from rtlms.filters.room.sizes import Sizes
 
 STEP = 0.3
 #: A change of gain or timing needs only a few taps. They learn this much faster, over this span.

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
-from rtlms.filters.jit import kernel
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.simd import LANES, aligned_zeros
 from rtlms.filters.room import mismatch
 from rtlms.filters.room.attraction import Attractor
 from rtlms.filters.room.sizes import EPOCH_BLOCKS, Sizes
 from rtlms.filters.room.trend import LEVEL, TINY, Trend
-from rtlms.filters.simd import LANES, aligned_zeros
 
 #: The first variances fall by this many nepers along the tail.
 PRIOR_DECAY = 5.0

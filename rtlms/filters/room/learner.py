@@ -6,15 +6,15 @@ import numpy as np
 from scipy.fft import rfft
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.filters.fir import CHUNK, correlate
-from rtlms.filters.jit import kernel
+from rtlms.dsp.fir import CHUNK, correlate
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.simd import LANES, aligned_zeros
 from rtlms.filters.room import mismatch as mm
 from rtlms.filters.room.groups import MOVE_FLOOR, Groups
 from rtlms.filters.room.played import Played
 from rtlms.filters.room.recursion import BATCH, from_lanes, recurse, regressor_products, to_lanes
 from rtlms.filters.room.sizes import EPOCH_BLOCKS, Sizes
 from rtlms.filters.room.whitener import Whitener
-from rtlms.filters.simd import LANES, aligned_zeros
 
 #: The least share of the whitened residual that counts as noise, which bounds the step.
 MIN_NOISE_SHARE = 0.05

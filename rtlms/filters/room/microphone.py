@@ -3,8 +3,8 @@
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.filters.fir import CHUNK
-from rtlms.filters.jit import kernel
+from rtlms.dsp.fir import CHUNK
+from rtlms.dsp.jit import kernel
 from rtlms.filters.room.contest import Contest
 from rtlms.filters.room.follower import Follower
 from rtlms.filters.room.learner import Learner

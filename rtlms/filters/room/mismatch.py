@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.filters.jit import kernel
+from rtlms.dsp.jit import kernel
 
 #: The rows of a learner's `spectra`, each a power at every frequency.
 (

@@ -13,8 +13,8 @@ weight `lane * rows + row` is at `[row, lane]`, and moving on one sample means m
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.filters.jit import kernel
-from rtlms.filters.simd import (
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.simd import (
     LANES,
     flush_denormals,
     load,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numpy.typing import DTypeLike
 from scipy.fft import next_fast_len
 
-from rtlms.filters.simd import LANES
+from rtlms.dsp.simd import LANES
 
 #: The whitener and the spectra are renewed after each block of about this length.
 BLOCK_S = 0.032

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.fft import rfft
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.filters.jit import kernel
+from rtlms.dsp.jit import kernel
 from rtlms.filters.room.mismatch import LEARNED, MISMATCH
 from rtlms.filters.room.sizes import Sizes
 

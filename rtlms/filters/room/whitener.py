@@ -9,13 +9,13 @@ import numpy as np
 from scipy.fft import irfft, rfft
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.filters.fir import CHUNK, correlate
-from rtlms.filters.jit import kernel
+from rtlms.dsp.fir import CHUNK, correlate
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.simd import LANES, aligned_zeros
 from rtlms.filters.room.mismatch import FLOOR, WANTED
 from rtlms.filters.room.played import Played
 from rtlms.filters.room.recursion import BATCH, to_lanes
 from rtlms.filters.room.sizes import Sizes
-from rtlms.filters.simd import LANES, aligned_zeros
 
 
 @kernel(reorder=True, allocates=False)

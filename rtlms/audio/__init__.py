@@ -1,1 +1,0 @@
-"""Where samples come from: devices, files and a simulated room."""

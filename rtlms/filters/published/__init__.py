@@ -1,0 +1,1 @@
+"""The papers' filters, and the kernel that they share."""

@@ -1,0 +1,1 @@
+"""What a whole run says, gathered from its intervals in flat memory."""

@@ -1,0 +1,1 @@
+"""Pages, exports and the wording that the terminal and the window share."""

@@ -1,0 +1,177 @@
+"""The report's plots, as SVG. Each curve is reduced to about the plot's width beforehand."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rtlms.analysis.curves import envelope, envelope_db
+from rtlms.analysis.path import PathReading
+from rtlms.analysis.response import LOWEST_HZ, frequency_response
+from rtlms.arrays import Floats
+from rtlms.reports.history import History
+from rtlms.snapshot import Event, Snapshot
+
+#: Okabe and Ito's colours, then Paul Tol's muted ones; both are made for colour-blind readers.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000", "#332288"),
+    *("#88ccee", "#44aa99", "#117733", "#999933", "#ddcc77", "#cc6677", "#882255", "#aa4499"),
+)
+_GREY = "#7a8591"
+_POINTS = 800
+#: The linear plot shows the first arrivals: this long before and after the direct sound.
+_EARLY_MS = (3, 40)
+_RANGE_DB = 80
+#: A unit and its seconds. It is used once the run is about ten of them long.
+_TIME_UNITS = (("h", 3600), ("min", 60), ("s", 1))
+_MARKED = {"gap": "frames lost", "dropout": "dropout", "path_moved": "path moved"}
+_STYLE = {
+    "axes.grid": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.formatter.useoffset": False,
+    "font.size": 9,
+    "grid.color": "#e6e9ed",
+    "legend.frameon": False,
+    "lines.linewidth": 1,
+    "svg.hashsalt": "rtlms",  # with no date either, a run always gives the same page
+}
+
+
+def path_plots(snapshot: Snapshot, reference: int, readings: Mapping[int, PathReading]) -> bytes:
+    """The paths from one reference to the microphones whose `readings` are given."""
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure = Figure((10, 8.4))
+        axes = figure.subplot_mosaic("aa;bc;de")
+        figure.subplots_adjust(0.07, 0.06, 0.98, 0.94, wspace=0.18, hspace=0.45)
+        for mic, reading in readings.items():
+            colour = COLOURS[mic - 1]
+            _draw_taps(axes["a"], axes["b"], snapshot, mic, reference, reading)
+            axes["c"].plot(reading.decay_ms, reading.decay_db, color=colour)
+            _draw_response(axes["d"], axes["e"], snapshot, mic, reference)
+        axes["a"].set(title="First arrivals", xlabel="Lag, ms", ylabel="Gain")
+        top = 20 * np.log10(np.abs(snapshot.path[:, reference - 1]).max()) + 5
+        axes["b"].set(title="The whole path", xlabel="Lag, ms", ylabel="Peak, dB")
+        axes["b"].set_ylim(top - _RANGE_DB, top)
+        axes["c"].set(title="Decay", xlabel="After the direct sound, ms", ylabel="Energy left, dB")
+        if not any(len(reading.decay_ms) for reading in readings.values()):
+            _write_across(axes["c"], "Withheld")
+        axes["d"].set(title="Magnitude, 1/6 octave (faint: not trusted)", ylabel="dB")
+        axes["d"].set_ylim(max(axes["d"].get_ylim()[0], axes["d"].get_ylim()[1] - 60), None)
+        axes["e"].set(title="Phase, without the delay", ylabel="Degrees", ylim=(-190, 190))
+        axes["e"].set_yticks(range(-180, 181, 90))
+        ticks = np.outer(10 ** np.arange(1, 6), [1, 2, 5]).ravel().tolist()
+        for key in "de":
+            axes[key].set(xscale="log", xlabel="Hz")
+            axes[key].set_xticks(ticks, [f"{hz // 1000}k" if hz > 999 else str(hz) for hz in ticks])
+            axes[key].minorticks_off()
+            axes[key].set_xlim(LOWEST_HZ, snapshot.samplerate / 2)
+        if len(snapshot.mics) > 1:
+            _legend(figure, axes["a"])
+        return _svg(figure)
+
+
+def _draw_taps(
+    early: Axes, whole: Axes, snapshot: Snapshot, mic: int, reference: int, reading: PathReading
+) -> None:
+    taps, colour = snapshot.path[mic - 1, reference - 1], COLOURS[mic - 1]
+    per_ms, offset = snapshot.samplerate / 1000, snapshot.ir_offset_samples
+    direct = (
+        np.abs(taps).argmax() if reading.direct_ms is None else reading.direct_ms * per_ms - offset
+    )
+    first = max(round(direct - _EARLY_MS[0] * per_ms), 0)
+    index, low, high = envelope(taps[first : round(direct + _EARLY_MS[1] * per_ms)], 2 * _POINTS)
+    lag_ms = np.repeat(offset + first + index, 2) / per_ms
+    early.plot(lag_ms, np.c_[low, high].ravel(), color=colour, label=f"mic {mic}")
+    if len(snapshot.mics) == 1:
+        for arrival in reading.reflections:
+            if arrival.after_ms < _EARLY_MS[1]:
+                early.axvline(arrival.lag_ms, color=_GREY, linestyle=":", zorder=1)
+    index, level_db = envelope_db(taps, _POINTS // 2)
+    whole.plot((offset + index) / per_ms, level_db, color=colour)
+
+
+def _draw_response(
+    magnitude: Axes, phase: Axes, snapshot: Snapshot, mic: int, reference: int
+) -> None:
+    if response := frequency_response(snapshot, mic, reference):
+        wraps = np.abs(np.diff(response.phase_deg, prepend=0)) > 180
+        broken = np.where(wraps, np.nan, response.phase_deg)
+        for axes, values in ((magnitude, response.magnitude_db), (phase, broken)):
+            axes.plot(response.hz, values, color=COLOURS[mic - 1], alpha=0.22)
+            trusted = np.where(response.trusted, values, np.nan)
+            axes.plot(response.hz, trusted, color=COLOURS[mic - 1], linewidth=1.4)
+
+
+def history_plots(history: History, events: Sequence[Event], samplerate: int) -> bytes:
+    """Levels, ERLE and delay over the run."""
+    unit, unit_s = next(each for each in _TIME_UNITS if history.time_s[-1] >= 10 * (each[1] - 1))
+    time = history.time_s / unit_s
+    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure = Figure((10, 6))
+        levels, erle, delay = figure.subplots(3, sharex=True, height_ratios=(3, 3, 2))
+        figure.subplots_adjust(0.07, 0.08, 0.98, 0.91, hspace=0.3)
+        mics = len(history.mic_db)
+        for mic, colour in enumerate(COLOURS[:mics]):
+            levels.plot(time, history.mic_db[mic], color=colour, alpha=0.35)
+            levels.plot(time, history.residual_db[mic], color=colour)
+            label = f"mic {mic + 1}" if mics > 1 else None
+            erle.plot(time, history.erle_db[mic], color=colour, label=label)
+            delay.plot(time, history.delay_ms[mic], color=colour)
+        _mark(erle, time, np.fmax.reduce(history.double_talk) >= 0.5, events, samplerate * unit_s)
+        levels.set(title="Microphone (faint) and residual", ylabel="dB")
+        levels.set_ylim(max(levels.get_ylim()[0], levels.get_ylim()[1] - _RANGE_DB), None)
+        erle.set(title="Echo removed (ERLE)", ylabel="dB")
+        delay.set(title="Delay", ylabel="ms", xlabel=f"Time, {unit}")
+        low, high = delay.get_ylim()
+        delay.set_ylim(min(low, (low + high) / 2 - 1), max(high, (low + high) / 2 + 1))
+        for axes, values in ((erle, history.erle_db), (delay, history.delay_ms)):
+            if np.isnan(values).all():
+                _write_across(axes, "Unknown")
+        _legend(figure, erle)
+        return _svg(figure)
+
+
+def _mark(
+    axes: Axes,
+    time: Floats,
+    talk: np.typing.NDArray[np.bool_],
+    events: Sequence[Event],
+    frames_per_unit: int,
+) -> None:
+    across = axes.get_xaxis_transform()
+    if talk.any():
+        axes.fill_between(
+            time, 0, 1, talk, transform=across, label="double talk", facecolor=_GREY, alpha=0.18
+        )
+    for (code, label), dashes in zip(_MARKED.items(), ("-", ":", "--"), strict=True):
+        samples = [
+            event.sample
+            for event in events
+            if event.kind == code or (event.data.get("code") == code and event.data["active"])
+        ]
+        if samples:
+            at = np.unique(np.searchsorted(time[:-1], np.divide(samples, frames_per_unit)))
+            axes.vlines(time[at], 0, 1, "#1c232b", ls=dashes, label=label, transform=across)
+
+
+def _write_across(axes: Axes, text: str) -> None:
+    axes.set_yticks([])
+    axes.text(0.5, 0.5, text, color=_GREY, ha="center", transform=axes.transAxes)
+
+
+def _legend(figure: Figure, axes: Axes) -> None:
+    lines, labels = axes.get_legend_handles_labels()
+    if labels:
+        figure.legend(lines, labels, loc="upper right", ncols=10, columnspacing=1, handlelength=1.4)
+
+
+def _svg(figure: Figure) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="svg", metadata={"Date": None})
+    return file.getvalue()

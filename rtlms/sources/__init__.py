@@ -1,0 +1,1 @@
+"""Where frames come from: files, a device or a simulated room."""

@@ -1,0 +1,1 @@
+"""A sound card as a source, run by PortAudio in a child process."""

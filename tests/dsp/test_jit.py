@@ -1,0 +1,57 @@
+"""The kernels' disk cache and their vector width, in real processes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+CALLER = """
+from rtlms.dsp.jit import kernel, on_compile
+from callee import number
+
+@kernel
+def twice():
+    return 2 * number()
+
+with on_compile(lambda: print("compiling", end=" ")):
+    print(twice())
+"""
+
+
+def run(folder, number, **environment):
+    if not (folder / "caller.py").exists():  # some releases of Numba go by its date
+        (folder / "caller.py").write_text(CALLER)
+    (folder / "callee.py").write_text(
+        f"from rtlms.dsp.jit import kernel\n@kernel(inner=True)\ndef number(): return {number}"
+    )
+    command = [sys.executable, "-B", folder / "caller.py"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": ""} | environment
+    return subprocess.check_output(command, env=environment, text=True).strip()
+
+
+def test_a_kernel_compiles_once_and_again_when_a_callee_changes(tmp_path):
+    assert [run(tmp_path, number) for number in (1, 1, 4)] == ["compiling 2", "2", "compiling 8"]
+
+
+def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(tmp_path):
+    (tmp_path / "__pycache__").touch()  # unlike a permission, a file in the way stops root too
+    home = {name: str(tmp_path / "home") for name in ("HOME", "XDG_CACHE_HOME")}
+    assert [run(tmp_path, 1, **home) for _ in range(2)] == ["compiling 2", "2"]
+    assert run(tmp_path, 1, **dict.fromkeys(home, str(tmp_path / "__pycache__"))) == "compiling 2"
+
+
+def test_the_vector_width_of_other_processors_gives_the_same_filters(tmp_path):
+    code = """
+from rtlms.dsp import simd
+simd.LANES = 24 - simd.LANES
+from tests.filters import cases, test_equations
+for name in cases.NAMES:
+    for shape in (128, 8, 1, 1), (203, 5, 1, 2), (301, 130, 2, 2):
+        test_equations.check_against_the_plain_loop(name, *shape)
+from tests.filters.room import test_room_filter
+test_room_filter.test_the_kernel_is_the_plain_recursion()
+test_room_filter.test_any_taps_and_group_size_find_the_path()
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    root = Path(__file__).parents[2]
+    assert subprocess.run([sys.executable, "-c", code], env=environment, cwd=root).returncode == 0

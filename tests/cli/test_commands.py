@@ -13,7 +13,7 @@ import soundfile
 from rtlms.cli import main
 from rtlms.runs import load_run
 from rtlms.sources.simulated.synthetic import convolve, room_response
-from tests.runs.scripted import RATE, RTLMS, audio, echo_pair, rtlms
+from tests.scripted import RATE, RTLMS, audio, echo_pair, rtlms
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from rtlms.runs.writer import Batch, RunWriter
 from rtlms.sources.source import Block, Gap, Reset
 from rtlms.worker import Worker
 from rtlms.worker.replay import open_recording, replay
-from tests.runs.scripted import DELAY_SAMPLES, RATE, SETTINGS, Scripted, audio, codes
+from tests.scripted import DELAY_SAMPLES, RATE, SETTINGS, Scripted, audio, codes
 
 
 def stored(source, folder, storage=None):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from rtlms.runs import load_run
-from tests.runs.scripted import DELAY_SAMPLES, RATE, audio, rtlms
+from tests.scripted import DELAY_SAMPLES, RATE, audio, rtlms
 
 FOLDER = Path(__file__).with_name("version_1")
 

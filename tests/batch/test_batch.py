@@ -12,8 +12,8 @@ import soundfile
 
 from rtlms.batch.pairs import find_pairs, reference_first
 from rtlms.errors import RtlmsError
-from tests.outputs.pages import Page
-from tests.runs.scripted import RATE, RTLMS, echo_pair, rtlms, wait_for
+from tests.reports.pages import Page
+from tests.scripted import RATE, RTLMS, echo_pair, rtlms, wait_for
 
 OPTIONS = ["corpus", "-o", "out", "--tail-ms", "32"]
 

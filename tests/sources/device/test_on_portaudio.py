@@ -20,7 +20,7 @@ from rtlms.sources.simulated.synthetic import room_response
 from rtlms.sources.source import Block
 from rtlms.worker import Listener, Worker
 from rtlms.worker.replay import open_recording, replay
-from tests.runs.scripted import RTLMS, audio, codes, rtlms, wait_for
+from tests.scripted import RTLMS, audio, codes, rtlms, wait_for
 
 RATE = 16_000
 

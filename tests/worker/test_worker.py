@@ -11,7 +11,7 @@ from rtlms.snapshot import Event, Finding, Metrics
 from rtlms.sources.source import Gap
 from rtlms.worker import Listener, Worker, thread
 from rtlms.worker.pace import Pace
-from tests.runs.scripted import DELAY_SAMPLES, RATE, SETTINGS, Scripted, wait_for
+from tests.scripted import DELAY_SAMPLES, RATE, SETTINGS, Scripted, wait_for
 
 
 class Ear(Listener):

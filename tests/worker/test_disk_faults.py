@@ -13,7 +13,7 @@ from rtlms.runs import load_run, recorder
 from rtlms.sources.source import Gap
 from rtlms.worker import Worker
 from rtlms.worker.replay import open_recording, replay
-from tests.runs.scripted import RATE, SETTINGS, Scripted, audio, codes, echo_pair, rtlms, wait_for
+from tests.scripted import RATE, SETTINGS, Scripted, audio, codes, echo_pair, rtlms, wait_for
 
 
 def test_log_at_a_file_size_limit_fails_clearly_and_leaves_a_run_that_replays(tmp_path):

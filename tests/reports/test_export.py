@@ -13,7 +13,7 @@ from rtlms.runs.storage import Storage
 from rtlms.sources.simulated.synthetic import convolve
 from rtlms.worker.replay import replay
 from tests.analysis.paths import snapshot_of
-from tests.runs.scripted import RATE, SETTINGS, Scripted, echo_pair, rtlms
+from tests.scripted import RATE, SETTINGS, Scripted, echo_pair, rtlms
 
 PULSE = np.r_[np.zeros(40), 0.5 * 0.6 ** np.arange(460)]
 

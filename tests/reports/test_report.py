@@ -12,8 +12,8 @@ from rtlms.runs import load_run
 from rtlms.sources.files.source import FileSource
 from rtlms.sources.source import Gap
 from rtlms.worker.replay import replay
-from tests.outputs.pages import Page
-from tests.runs.scripted import RATE, SETTINGS, Scripted, echo_pair, rtlms
+from tests.reports.pages import Page
+from tests.scripted import RATE, SETTINGS, Scripted, echo_pair, rtlms
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,9 +9,9 @@ from pyroomacoustics.experimental import measure_rt60
 from rtlms.runs import load_run
 from rtlms.sources.files.source import FileSource
 from rtlms.sources.simulated.synthetic import convolve
-from tests.runs.scripted import rtlms
+from tests.scripted import rtlms
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 RECORDINGS = ROOT / "recordings"
 
 

@@ -10,7 +10,7 @@ import soxr
 from rtlms.runs import load_run
 from rtlms.sources.files.source import FileSource, Selection
 from rtlms.worker.replay import replay
-from tests.runs.scripted import RATE, SETTINGS, audio, codes, echo_pair, rtlms
+from tests.scripted import RATE, SETTINGS, audio, codes, echo_pair, rtlms
 
 
 @pytest.fixture

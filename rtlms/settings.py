@@ -8,6 +8,7 @@ from rtlms.errors import UsageError
 
 DEFAULT_ALGORITHM = "room-vp-grza"
 DEFAULT_TAIL_MS = 256.0
+DEMO_SAMPLERATE = 16_000
 
 #: The identifier decides and reports once an interval.
 INTERVALS_A_SECOND = 10

@@ -5,10 +5,9 @@ from collections.abc import Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from rtlms.analysis.curves import misalignment_db
 from rtlms.analysis.path import read_path
 from rtlms.analysis.response import frequency_response
-from rtlms.sources.source import TruePath
+from rtlms.analysis.truth import TruePath, misalignment_db
 from rtlms_gui.scene import Analysis, Trace
 
 #: While only the read-outs and the marks wait for the result.

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from rtlms.cli.log import DEMO_SAMPLERATE
 from rtlms.cli.options import ChannelFlags, DeviceFlags, FileFlags, FilterFlags, StorageFlags
 from rtlms.cli.shell import as_command, new_app, run_app
 from rtlms.errors import RtlmsError, UsageError
+from rtlms.settings import DEMO_SAMPLERATE
 
 WITHOUT_WINDOW = "rtlms replay and rtlms log do the same job in the terminal."
 

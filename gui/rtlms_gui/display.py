@@ -8,6 +8,7 @@ from PyQt5.QtCore import QObject, Qt, pyqtSignal
 from PyQt5.QtWidgets import QCheckBox, QSplitter
 
 from rtlms.errors import RtlmsError
+from rtlms.reports.wording import clock
 from rtlms_gui import theme
 from rtlms_gui.analyst import Analyst
 from rtlms_gui.history import History, Moment
@@ -18,7 +19,6 @@ from rtlms_gui.panels.messages import Findings
 from rtlms_gui.panels.meters import Meters
 from rtlms_gui.panels.readouts import PathTable, Readouts
 from rtlms_gui.scene import Scene, Trace
-from rtlms_gui.views.axes import clock
 from rtlms_gui.views.decay import DecayView
 from rtlms_gui.views.frequency import FrequencyView
 from rtlms_gui.views.impulse import ImpulseView

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtlms.analysis.curves import envelope, envelope_db
+from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.runs import Run
 from rtlms.snapshot import Event, Metrics, Snapshot
-from rtlms.sources.source import TruePath
 from rtlms_gui.stores import Rolling, Thinned
 
 #: The rows of a microphone's table.

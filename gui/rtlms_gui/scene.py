@@ -6,9 +6,9 @@ from typing import Literal
 
 from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import Response
+from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.snapshot import Snapshot
-from rtlms.sources.source import TruePath
 from rtlms_gui.history import History
 
 

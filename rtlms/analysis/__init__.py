@@ -1,1 +1,1 @@
-"""What the signals and the identified path say."""
+"""What an identified path says."""

@@ -7,7 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rtlms.analysis.figure import NO_CLEAR_SIGN, Figure, withheld
 from rtlms.arrays import Floats
-from rtlms.sources.simulated.synthetic import SPEED_OF_SOUND_M_S
+from rtlms.dsp.decibels import decibels
+
+SPEED_OF_SOUND_M_S = 343.0
 
 #: The direct sound is the first to come within 10 dB of the loudest, which may be a reflection.
 _DIRECT_SHARE = 0.1
@@ -83,7 +85,7 @@ def reflections(
             lag_ms=1000 * (offset_samples + tap) / samplerate,
             after_ms=1000 * (tap - direct_tap) / samplerate,
             extra_m=SPEED_OF_SOUND_M_S * (tap - direct_tap) / samplerate,
-            level_db=float(10 * np.log10(envelope[tap] / direct_power)),
+            level_db=decibels(float(envelope[tap] / direct_power)),
         )
         for tap in sorted(peaks[:_MAX_REFLECTIONS].tolist())
     )

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtlms.analysis.band import KnownPath
-from rtlms.analysis.curves import decibels
 from rtlms.analysis.figure import TAIL_TOO_SHORT, TOO_DRY, TOO_NOISY, Figure, withheld
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 
 #: How far a figure may move between its low and high estimates: about what a listener can notice.
 MAX_TIME_SPREAD, MAX_LEVEL_SPREAD_DB = 0.05, 1.0

@@ -9,6 +9,7 @@ from rtlms.analysis.band import known_path
 from rtlms.analysis.decay import decay
 from rtlms.analysis.figure import NO_ECHO, TOO_NARROW, TOO_NOISY, Figure, withheld
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 from rtlms.snapshot import Snapshot
 
 #: Room figures need the three octaves from 500 Hz to 2 kHz, by which rooms are compared.
@@ -52,7 +53,7 @@ def read_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> PathReadi
     reading = replace(
         _nothing(TOO_NARROW),
         polarity=direct.polarity,
-        erl_db=Figure(float(-10 * np.log10(path.gain))) if whole else withheld(room.limit),
+        erl_db=Figure(-decibels(path.gain)) if whole else withheld(room.limit),
         band_hz=path.band_hz,
         direct_ms=1000 * (offset + direct.tap) / samplerate,
         reflections=reflections(path.envelope, path.noise, direct.tap, samplerate, offset),

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from rtlms.analysis.arrivals import direct_sound
 from rtlms.analysis.band import MAX_ERROR_SHARE, band_means, fft_size
-from rtlms.analysis.curves import decibels
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 from rtlms.snapshot import Snapshot
 
 LOWEST_HZ = 20.0

@@ -5,6 +5,7 @@ NumPy and the filters are imported where they run, so the process that hands out
 
 import json
 import shutil
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from rtlms.batch.pairs import Pair
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.filters.registry import load_algorithm
+from rtlms.reports.wording import COMPILING
 from rtlms.runs import storage
 from rtlms.settings import Settings
 from rtlms.sources.files.selection import Selection
@@ -91,18 +93,13 @@ def run_name(pair: Pair) -> str:
     return f"{RUNS}/{pair.mic and pair.mic.as_posix()}.run"
 
 
-def prepare(settings: Settings, talkative: bool = False) -> None:
+def prepare(settings: Settings, tell: Callable[[str], None] | None = None) -> None:
     """Load the filter. Settings that no pair could use are refused here, once."""
-    from rtlms.cli.shell import say
     from rtlms.dsp.jit import on_compile
     from rtlms.identifier import warm_up
 
-    def compiling() -> None:
-        if talkative:
-            say("Compiling the filter for this processor. This happens only once.")
-
     load_algorithm(settings.algorithm)
-    with on_compile(compiling):
+    with on_compile(lambda: tell and tell(COMPILING)):
         warm_up(settings)
 
 

@@ -22,7 +22,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def on_this_machine(jobs: Sequence[Job], processes: int) -> Generator[Result, None, None]:
+def on_this_machine(
+    jobs: Sequence[Job], processes: int, tell: Callable[[str], None]
+) -> Generator[Result, None, None]:
     """Each process is a pool of its own, so one that dies takes only its own pair with it."""
     waiting = list(reversed(jobs))
     others = set(multiprocessing.active_children())
@@ -36,7 +38,9 @@ def on_this_machine(jobs: Sequence[Job], processes: int) -> Generator[Result, No
 
     try:
         settings = jobs[0].recipe.settings
-        for ready in [pool.submit(prepare, settings, pool is pools[0]) for pool in pools]:
+        for ready in [
+            pool.submit(prepare, settings, tell if pool is pools[0] else None) for pool in pools
+        ]:
             ready.result()
         for slot in range(len(pools)):
             feed(slot)

@@ -1,7 +1,5 @@
 """A batch's results as one table, with the worst cases first."""
 
-import csv
-import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import Any
 
 from rtlms.batch.jobs import Result, run_name
 from rtlms.reports.html import note, page, table
+from rtlms.reports.spreadsheet import csv_bytes
 
 CSV, HTML = "results.csv", "results.html"
 #: From the worst to the best. Within `ok`, the least ERLE comes first.
@@ -17,8 +16,6 @@ COLUMNS = (
     *("rank", "mic_file", "mic", "status", "erle_db", "delay_ms", "drift_ppm", "erl_db", "t20_s"),
     *("duration_s", "samplerate", "findings", "message", "reference_file", "run"),
 )
-#: A spreadsheet runs a cell that starts with one of these.
-_FORMULA_STARTS = tuple("=+-@\t\r\n")
 
 Row = dict[str, Any]
 
@@ -97,19 +94,3 @@ def write_tables(rows: Sequence[Row], folder: Path, corpus: Path, left: int) -> 
     about = f"{tally(rows)}. The worst come first." + f" {left} are still to do." * bool(left)
     html = page(f"Echo paths: {corpus.name}", note(about), table(HEADINGS, map(cells, rows)))
     (folder / HTML).write_bytes(html)
-
-
-def csv_bytes(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
-    """A CSV file in which text stays text for a spreadsheet."""
-    text = io.StringIO()
-    csv.writer(text).writerow(header)
-    # Quoted, so that a spreadsheet that splits at semicolons leaves a name whole too.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in rows)
-    # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
-    encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"
-    return text.getvalue().encode(encoding, "backslashreplace")
-
-
-def _inert(value: object) -> object:
-    formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{value}" if formula else value

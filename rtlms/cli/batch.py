@@ -14,8 +14,9 @@ from rtlms.batch.jobs import RUNS, Job, Recipe, Result
 from rtlms.batch.pairs import find_pairs
 from rtlms.cli.options import ChannelFlags, FileFlags, FilterFlags
 from rtlms.cli.shell import printable, say
-from rtlms.cli.terminal import StatusLine, bar, clock, counted
+from rtlms.cli.terminal import StatusLine, bar
 from rtlms.errors import RtlmsError, UsageError
+from rtlms.reports.wording import clock, counted
 
 #: The terminal shows this many of the worst rows.
 _SHOWN = 10
@@ -62,7 +63,7 @@ def command(
             if scheduler:
                 coming = pools.on_cluster(todo, scheduler, say)
             else:
-                coming = pools.on_this_machine(todo, jobs or pools.cores())
+                coming = pools.on_this_machine(todo, jobs or pools.cores(), say)
             with closing(coming):
                 results.extend(_with_progress(coming, len(todo)))
     except KeyboardInterrupt:
@@ -105,7 +106,7 @@ def _with_progress(results: Iterator[Result], total: int) -> Iterator[Result]:
         for count, result in enumerate(results, 1):
             yield result
             if line.visible:
-                left_s = (time.monotonic() - started) / count * (total - count)
+                left_s = int((time.monotonic() - started) / count * (total - count))
                 line.show(f"{bar(count / total)}  {count:,} of {total:,}  {clock(left_s)} left")
             else:
                 say(f"{count} of {total}: {result.pair.mic}" + " failed" * bool(result.error))

@@ -12,8 +12,9 @@ from typer import Argument
 
 from rtlms.cli.options import option, parse_parameter
 from rtlms.cli.shell import as_command, new_app, printable
-from rtlms.cli.terminal import COMPILING, StatusLine, bar
+from rtlms.cli.terminal import StatusLine, bar
 from rtlms.errors import RtlmsError, UsageError
+from rtlms.reports.wording import COMPILING
 from rtlms.runs.storage import new_folder_name
 from rtlms.settings import DEFAULT_ALGORITHM, MAX_TAIL_MS, Settings
 

@@ -15,8 +15,9 @@ import typer
 
 from rtlms.cli.options import GateFlags
 from rtlms.cli.shell import THRESHOLD_MISSED, say
-from rtlms.cli.terminal import COMPILING, StatusLine, about_mics, bar, clock, figure, result_text
+from rtlms.cli.terminal import StatusLine, bar, result_text
 from rtlms.errors import RtlmsError
+from rtlms.reports.wording import COMPILING, about_mics, clock, figure
 from rtlms.runs.encoding import json_line
 from rtlms.runs.storage import Storage
 from rtlms.runs.summary import summarize
@@ -59,7 +60,7 @@ class _Narrator(Listener):
         if due or code in ALWAYS_TOLD:
             self._told[code, mic] = time_s
             mics = [mic] if mic and self._source.mics > 1 else []
-            self.messages.append(f"{clock(time_s)}  {about_mics(item.data['message'], mics)}")
+            self.messages.append(f"{clock(int(time_s))}  {about_mics(item.data['message'], mics)}")
 
     def snapshot(self, snapshot: Snapshot) -> None:
         record = summarize(snapshot, complete=False)
@@ -160,9 +161,9 @@ def _watch(worker: Worker, narrator: _Narrator, live: bool, duration_s: float | 
 
 def _status(worker: Worker, total: float | None, live: bool) -> str:
     status, snapshot = worker.status, worker.snapshot
-    parts = [clock(status.frames / worker.source.samplerate)]
+    parts = [clock(int(status.frames / worker.source.samplerate))]
     if total and live:
-        parts[0] += f" of {clock(total / worker.source.samplerate)}"
+        parts[0] += f" of {clock(int(total / worker.source.samplerate))}"
     elif total:
         parts.insert(0, bar(status.frames / total))
     if snapshot:
@@ -177,7 +178,7 @@ def _status(worker: Worker, total: float | None, live: bool) -> str:
         parts += [f"load {status.load:.0%}", f"lost {status.dropped_frames}"]
     elif total and status.load:
         left_s = max(total - status.frames, 0) / worker.source.samplerate * status.load
-        parts.append(f"{clock(left_s)} left")
+        parts.append(f"{clock(int(left_s))} left")
     return "  ".join(parts)
 
 

@@ -9,7 +9,8 @@ from rtlms.cli.options import ChannelFlags, DeviceFlags, FilterFlags, GateFlags,
 from rtlms.cli.terminal import JsonOption
 from rtlms.errors import UsageError
 from rtlms.runs.storage import Storage, check_seconds
-from rtlms.settings import MIN_TAIL_MS, Settings
+from rtlms.settings import DEMO_SAMPLERATE, MIN_TAIL_MS, Settings
+from rtlms.sources.channels import channels_text
 from rtlms.sources.device.setup import PROBES, DeviceSetup
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from rtlms.sources.source import Source
 
 DEMO_DURATION_S = 8.0
-DEMO_SAMPLERATE = 16_000
 
 
 def command(
@@ -91,7 +91,7 @@ def _demo_room(devices: DeviceFlags, setup: DeviceSetup) -> "Source":
 
 def _doing(plan: "Plan", setup: DeviceSetup) -> str:
     def numbers(kind: str, channels: tuple[int, ...]) -> str:
-        return f"{kind}{'s' * (len(channels) > 1)} {','.join(map(str, channels))}"
+        return f"{kind}{'s' * (len(channels) > 1)} {channels_text(channels)}"
 
     if plan.output:
         probe = f"{setup.probe} noise" if setup.probe in PROBES else setup.probe

@@ -12,6 +12,7 @@ from rtlms.errors import UsageError
 from rtlms.filters.registry import algorithms, load_algorithm
 from rtlms.runs.storage import DEFAULT_PATH_INTERVAL_S, Storage, check_free, new_folder_name
 from rtlms.settings import DEFAULT_ALGORITHM, DEFAULT_TAIL_MS, Settings
+from rtlms.sources.channels import parse_channels
 from rtlms.sources.device.setup import DEFAULT_LEVEL_DB, DeviceSetup
 from rtlms.sources.files.selection import RAW_FORMATS, Selection
 
@@ -24,23 +25,6 @@ _SIZE_UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 def option(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False)
-
-
-def parse_channels(text: str | None) -> tuple[int, ...] | None:
-    """Channel numbers from text such as `1,2` or `1-4,7`."""
-    if text is None:
-        return None
-    channels: list[int] = []
-    for item in re.sub(r"\s*-\s*", "-", text).replace(",", " ").split() or [""]:
-        match = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", item)
-        if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
-            raise UsageError(
-                f"'{text}' is not a list of channels.\nCount them from 1, as in 1,2 or 1-4."
-            )
-        channels += range(int(match[1]), int(match[2] or match[1]) + 1)
-    if len(set(channels)) < len(channels):
-        raise UsageError(f"'{text}' names a channel twice.\nGive each one once.")
-    return tuple(channels)
 
 
 def parse_size(text: str) -> int:

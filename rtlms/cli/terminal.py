@@ -1,4 +1,4 @@
-"""What a run looks like in the terminal: the status line, findings as they come, the result."""
+"""What a run looks like in the terminal: the status line and the result."""
 
 import shutil
 import sys
@@ -10,32 +10,17 @@ from typing import Annotated, Any
 from typer import Option
 
 from rtlms.cli.shell import printable, say, write_aside
+from rtlms.reports.wording import counted, figure, finding_texts, path_lines
 
 JsonOption = Annotated[
     bool,
     Option("--json", help="Print JSON lines on standard output, and all else on standard error."),
 ]
 
-COMPILING = "Compiling the filter for this processor. This happens only once."
-
 _BAR_WIDTH = 24
 _MAX_WIDTH = 100
 #: Of more microphones than this, only the decay is shown. The rest is in `summary.json`.
 _MICS_IN_FULL = 4
-
-
-def clock(seconds: float) -> str:
-    minutes, seconds = divmod(int(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
-
-
-def figure(value: float | None, form: str, unit: str) -> str:
-    return "unknown" if value is None else f"{value:{form}} {unit}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def bar(share: float) -> str:
@@ -86,8 +71,6 @@ def result_text(summary: Mapping[str, Any], folder: Path) -> str:
 
 
 def _mic_rows(mic: Mapping[str, Any], mics: int) -> list[tuple[str, str]]:
-    from rtlms.analysis.describe import path_lines
-
     delay, erle = figure(mic["delay_ms"], ".2f", "ms"), figure(mic["erle_db"], ".1f", "dB")
     rows, indent = [("Delay", delay), ("Echo removed (ERLE)", erle)], ""
     if mics > 1:
@@ -99,25 +82,6 @@ def _mic_rows(mic: Mapping[str, Any], mics: int) -> list[tuple[str, str]]:
             lines.insert(0, (f"From reference {path['reference']}", ""))
         rows += [(indent + label, text) for label, text in lines]
     return rows
-
-
-def finding_texts(findings: list[Mapping[str, Any]], mics: int) -> list[str]:
-    """Each message once, those that still hold first, with the microphones that it concerns."""
-    concerned: dict[tuple[bool, str], list[int]] = {}
-    for finding in findings:
-        numbers = concerned.setdefault((not finding["active"], finding["message"]), [])
-        if finding["mic"] is not None and mics > 1:
-            numbers.append(finding["mic"])
-    return [
-        ("Earlier: " if over else "") + about_mics(message, numbers)
-        for (over, message), numbers in sorted(concerned.items(), key=lambda item: item[0][0])
-    ]
-
-
-def about_mics(message: str, numbers: list[int]) -> str:
-    if not numbers or (len(numbers) == 1 and f"icrophone {numbers[0]}" in message):
-        return message
-    return f"Microphone{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}: {message}"
 
 
 def _wrap(text: str, first: str) -> str:

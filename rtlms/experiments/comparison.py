@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 from rtlms.errors import UsageError
 from rtlms.experiments.jin import coloured
 from rtlms.experiments.outcome import Line, Outcome, Panel, Table
-from rtlms.experiments.simulation import Curves, Runs, Stage, Study, decibels, simulate, stages
+from rtlms.experiments.simulation import Curves, Runs, Stage, Study, simulate, stages
 from rtlms.filters.base import AdaptiveFilter
 from rtlms.settings import MAX_MICS, MAX_SAMPLERATE, MIN_SAMPLERATE
 from rtlms.sources.simulated import synthetic
@@ -138,9 +139,9 @@ def _table(curves: Mapping[str, Curves], start: int, end: int, samplerate: int) 
     for label, each in curves.items():
         whole, late = each.between(start, end), each.between(end - (end - start) / 4, end)
         rows[label] = [
-            float(decibels(whole.msd[-1] / whole.path_energy[-1])),
+            decibels(whole.msd[-1] / whole.path_energy[-1]),
             *(
-                float(decibels(part.echo.sum()) - decibels(part.echo_left.sum()))
+                decibels(part.echo.sum()) - decibels(part.echo_left.sum())
                 if part.echo.sum() > 1e-6 * each.echo.mean()
                 else None
                 for part in (whole, late)

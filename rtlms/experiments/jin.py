@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 from rtlms.experiments.model import predict_msd
 from rtlms.experiments.outcome import Line, Outcome, Panel, Table
-from rtlms.experiments.simulation import Curves, Runs, Stage, Study, decibels, simulate, stages
+from rtlms.experiments.simulation import Curves, Runs, Stage, Study, simulate, stages
 from rtlms.filters import GRZA, GZA, LMS, VPGRZA, VPGZA, AdaptiveFilter, RoomVPGRZA
 from rtlms.filters.published import recursion
 from rtlms.sources.simulated.synthetic import convolve
@@ -110,9 +111,7 @@ def run(runs: Runs) -> Outcome:
 
 def settled(frames: Floats, msd: Floats) -> list[float]:
     """The MSD in dB at the end of each system."""
-    return [
-        float(decibels(msd[(frames > end - SETTLED) & (frames <= end)].mean())) for end in _ENDS
-    ]
+    return [decibels(msd[(frames > end - SETTLED) & (frames <= end)].mean()) for end in _ENDS]
 
 
 def _samples_until(curves: Curves) -> list[float | None]:

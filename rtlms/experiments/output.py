@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from rtlms.batch.table import csv_bytes
 from rtlms.experiments.outcome import QUANTITIES, Outcome, Panel
 from rtlms.reports.plots import COLOURS
+from rtlms.reports.spreadsheet import csv_bytes
 
 _STYLE = {
     "axes.grid": True,

@@ -10,9 +10,9 @@ import numpy as np
 from joblib import Parallel, delayed  # type: ignore[import-untyped]
 
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 from rtlms.errors import UsageError
 from rtlms.filters.base import AdaptiveFilter, DivergenceError, check_count
-from rtlms.snapshot import SILENCE_DB
 from rtlms.sources.simulated.synthetic import convolve
 
 #: Enough frames for a filter to reach all of its kernels.
@@ -108,10 +108,6 @@ class Runs:
             check_count("The number of jobs", self.jobs)
         if self.seed < 0:
             raise UsageError(f"The seed is {self.seed}.\nGive 0 or more.")
-
-
-def decibels(power: Floats | float) -> Floats:
-    return np.asarray(10 * np.log10(np.maximum(power, 10 ** (SILENCE_DB / 10))))
 
 
 def simulate(studies: Sequence[Study], runs: Runs) -> list[dict[str, Curves]]:

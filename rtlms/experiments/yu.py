@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from rtlms.dsp.decibels import decibels
 from rtlms.errors import UsageError
 from rtlms.experiments.outcome import Line, Outcome, Panel, Table
-from rtlms.experiments.simulation import Curves, Runs, Stage, Study, decibels, simulate, stages
+from rtlms.experiments.simulation import Curves, Runs, Stage, Study, simulate, stages
 from rtlms.filters import GSLMS, LMS, OLBI, RZA, ZA, AdaptiveFilter
 
 FIGURES = (3, 4, 5, 6)
@@ -94,7 +95,7 @@ def run(runs: Runs, figures: Collection[int] = FIGURES) -> Outcome:
 def settled(curves: Curves) -> tuple[float, float]:
     """The steady state's MSD in dB, and its support."""
     end = curves.between((1 - SETTLED) * curves.frames[-1])
-    return float(decibels(end.msd.mean())), float(end.support.mean())
+    return decibels(end.msd.mean()), float(end.support.mean())
 
 
 def _msd_and_support(x: str, msd: list[Line], support: list[Line]) -> list[Panel]:

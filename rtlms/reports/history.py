@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtlms.analysis.curves import decibels
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 from rtlms.snapshot import SILENCE_DB
 
 _MAX_STRETCHES = 800

@@ -12,6 +12,7 @@ from rtlms.analysis.curves import envelope, envelope_db
 from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import LOWEST_HZ, frequency_response
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 from rtlms.reports.history import History
 from rtlms.snapshot import Event, Snapshot
 
@@ -55,7 +56,7 @@ def path_plots(snapshot: Snapshot, reference: int, readings: Mapping[int, PathRe
             axes["c"].plot(reading.decay_ms, reading.decay_db, color=colour)
             _draw_response(axes["d"], axes["e"], snapshot, mic, reference)
         axes["a"].set(title="First arrivals", xlabel="Lag, ms", ylabel="Gain")
-        top = 20 * np.log10(np.abs(snapshot.path[:, reference - 1]).max()) + 5
+        top = decibels(float(np.abs(snapshot.path[:, reference - 1]).max()) ** 2) + 5
         axes["b"].set(title="The whole path", xlabel="Lag, ms", ylabel="Peak, dB")
         axes["b"].set_ylim(top - _RANGE_DB, top)
         axes["c"].set(title="Decay", xlabel="After the direct sound, ms", ylabel="Energy left, dB")

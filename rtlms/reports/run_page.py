@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
-from rtlms.analysis.describe import (
-    FIGURES,
-    describe_path,
-    figure_text,
-    reflection_text,
-    withheld_texts,
-)
+from rtlms.analysis.describe import describe_path
 from rtlms.analysis.path import read_path
-from rtlms.cli.terminal import figure, finding_texts
 from rtlms.reports.history import read_history
 from rtlms.reports.html import Html, note, page, picture, table, tag
 from rtlms.reports.plots import history_plots, path_plots
+from rtlms.reports.wording import (
+    FIGURE_WORDS,
+    figure,
+    figure_text,
+    finding_texts,
+    reflection_text,
+    withheld_texts,
+)
 from rtlms.runs.reader import Run
 from rtlms.snapshot import Snapshot
 
@@ -96,14 +97,14 @@ def _figures(snapshot: Snapshot) -> Iterator[Html]:
                     name,
                     figure(mic.delay_ms, ".2f", "ms"),
                     figure(mic.erle_db, ".1f", "dB"),
-                    *(figure_text(path, key) or "withheld" for key in FIGURES),
+                    *(figure_text(path, key) or "withheld" for key in FIGURE_WORDS),
                     "{}-{} Hz".format(*path["band_hz"]) if path["band_hz"] else "none",
                 ]
             )
             reasons += withheld_texts(path)
             texts = [reflection_text(arrival) for arrival in path["reflections"]]
             arrivals += [[name, ", ".join(texts)]] * bool(texts)
-    names = (label[0].upper() + label[1:] for label, _ in FIGURES.values())
+    names = (label[0].upper() + label[1:] for label, _ in FIGURE_WORDS.values())
     yield tag("h2", "Figures")
     yield table(["Mic", "Delay", "ERLE", *names, "Band"], rows)
     yield from (note(f"Withheld: {reason}") for reason in dict.fromkeys(reasons))

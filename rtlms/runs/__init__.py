@@ -1,4 +1,4 @@
-"""The run folder: writing it, reading it, and what is made from it."""
+"""The run folder's stored format: writing it and reading it."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.settings import Settings
 from rtlms.snapshot import Finding
@@ -28,14 +29,6 @@ class Gap:
 @dataclass(frozen=True)
 class Reset:
     """The user made the identifier forget its path here."""
-
-
-@dataclass(frozen=True)
-class TruePath:
-    """The path that a simulation or an example recording really has."""
-
-    path: Floats  # (mics, references, taps), at the source's rate
-    ir_offset_samples: int  # the lag of its first tap
 
 
 #: A stored run also yields each change of settings and each reset, where it happened.

@@ -12,7 +12,7 @@ from rtlms.settings import Settings
 from rtlms.sources.files.selection import Selection
 from rtlms.sources.files.source import FileSource
 from rtlms.sources.source import Source
-from rtlms.worker import Worker
+from rtlms.worker.thread import Worker
 
 
 def open_recording(

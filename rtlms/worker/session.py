@@ -7,12 +7,12 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.identifier import Identifier
-from rtlms.runs.recorder import Recorder
 from rtlms.runs.writer import Batch
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Finding, Metrics, Snapshot
 from rtlms.sources.source import Block, Source
 from rtlms.worker.listener import Listener
+from rtlms.worker.recorder import Recorder
 
 
 class Session:

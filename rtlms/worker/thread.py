@@ -12,13 +12,13 @@ from typing import Literal
 from rtlms.dsp.jit import on_compile
 from rtlms.errors import RtlmsError
 from rtlms.identifier import warm_up
-from rtlms.runs.recorder import Recorder
 from rtlms.runs.storage import Storage
 from rtlms.settings import Settings
 from rtlms.snapshot import Snapshot
 from rtlms.sources.source import Block, Gap, Reset, Source
 from rtlms.worker.listener import Listener
 from rtlms.worker.pace import BEHIND_S, FALLING_BEHIND, Pace
+from rtlms.worker.recorder import Recorder
 from rtlms.worker.session import Session
 
 #: A file at real time is read in blocks of this length.

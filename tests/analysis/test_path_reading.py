@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rtlms.analysis import figure
-from rtlms.analysis.describe import FIGURES, describe_path, describe_paths, path_lines
+from rtlms.analysis.describe import FIGURES, describe_path, describe_paths
 from rtlms.analysis.path import read_path
+from rtlms.reports.wording import path_lines
 from rtlms.sources.simulated.synthetic import line_response, room_response
 from tests.analysis.paths import snapshot_of
 

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtlms.analysis.curves import envelope, envelope_db, misalignment_db
+from rtlms.analysis.curves import envelope, envelope_db
 from rtlms.analysis.response import frequency_response
+from rtlms.analysis.truth import TruePath, misalignment_db
 from rtlms.sources.simulated.synthetic import room_response
-from rtlms.sources.source import TruePath
 from tests.analysis.paths import snapshot_of
 
 RATE = 16000

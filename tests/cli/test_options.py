@@ -2,16 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtlms.cli.options import (
-    ChannelFlags,
-    DeviceFlags,
-    FilterFlags,
-    GateFlags,
-    parse_channels,
-    parse_size,
-)
+from rtlms.cli.options import ChannelFlags, DeviceFlags, FilterFlags, GateFlags, parse_size
 from rtlms.errors import UsageError
 from rtlms.settings import Settings
+from rtlms.sources.channels import parse_channels
 
 
 @pytest.mark.parametrize("text", ["1,2,3,7", " 1, 2, 3, 7,", "1 2 3 7", "1-3,7", "1 - 3, 07"])

@@ -9,9 +9,9 @@ import pytest
 import soundfile
 
 from rtlms.identifier import warm_up
-from rtlms.runs import load_run, recorder
+from rtlms.runs import load_run
 from rtlms.sources.source import Gap
-from rtlms.worker import Worker
+from rtlms.worker import Worker, recorder
 from rtlms.worker.replay import open_recording, replay
 from tests.scripted import RATE, SETTINGS, Scripted, audio, codes, echo_pair, rtlms, wait_for
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QCheckBox, QSlider, QWidget
 
-from rtlms.cli.log import DEMO_SAMPLERATE
+from rtlms.settings import DEMO_SAMPLERATE
 from rtlms.sources.simulated.source import MAX_DISTANCE_M, MIN_DISTANCE_M, SIGNALS, SimulatedRoom
 from rtlms.sources.source import Source
 from rtlms_gui.widgets import button, choice, column, form, label, row, select

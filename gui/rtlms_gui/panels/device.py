@@ -7,7 +7,7 @@ from PyQt5.QtCore import QEvent, Qt, pyqtSignal
 from PyQt5.QtGui import QKeyEvent
 from PyQt5.QtWidgets import QComboBox, QSpinBox, QWidget
 
-from rtlms.cli.options import parse_channels
+from rtlms.sources.channels import channels_text, parse_channels
 from rtlms.sources.device.devices import Device, list_devices
 from rtlms.sources.device.setup import (
     DEFAULT_LEVEL_DB,
@@ -26,10 +26,6 @@ from rtlms_gui.widgets import button, choice, column, entry, form, holder, label
 RATES = (8000, 16000, 32000, 44100, 48000, 88200, 96000, 192000)
 #: Entries of the reference list that are no probe. A file's name cannot look like them.
 LOOPBACK, SECOND_INPUT, PICK_FILE = "\0loopback", "\0device", "\0file"
-
-
-def channels_text(channels: tuple[int, ...] | None) -> str:
-    return ",".join(map(str, channels or ()))
 
 
 class LevelBox(QSpinBox):

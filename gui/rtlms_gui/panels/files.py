@@ -6,14 +6,13 @@ from pathlib import Path
 
 from PyQt5.QtWidgets import QWidget
 
-from rtlms.cli.options import parse_channels
 from rtlms.errors import UsageError
 from rtlms.settings import Settings
+from rtlms.sources.channels import channels_text, parse_channels
 from rtlms.sources.files.selection import Selection
 from rtlms.sources.source import Source
 from rtlms.worker.replay import open_recording
 from rtlms_gui.memory import Memory
-from rtlms_gui.panels.device import channels_text
 from rtlms_gui.widgets import ShortLabel, button, choice, column, entry, form, plain_tip, row
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QFrame, QLabel, QPushButton, QScrollArea, QToolButton, QWidget
 
+from rtlms.reports.wording import finding_title
 from rtlms.snapshot import Finding
 from rtlms_gui import theme
 from rtlms_gui.icons import icon
@@ -67,10 +68,6 @@ class Banner(QFrame):
             self.say(urgent)
         elif before and not urgent and self.text.text() == in_window_terms(before):
             self.hide()
-
-
-def finding_title(code: str) -> str:
-    return code.replace("_", " ").capitalize()
 
 
 class Findings(Card):

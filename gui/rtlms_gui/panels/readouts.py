@@ -3,8 +3,9 @@
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QWidget
 
-from rtlms.analysis.describe import FIGURES, figure_text
+from rtlms.analysis.describe import FIGURES
 from rtlms.analysis.figure import NO_ECHO, Figure, withheld
+from rtlms.reports.wording import figure_text
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
 from rtlms_gui.panels.messages import in_window_terms

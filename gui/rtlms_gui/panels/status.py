@@ -3,10 +3,10 @@
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QLabel, QStatusBar
 
+from rtlms.reports.wording import clock
 from rtlms_gui import theme
 from rtlms_gui.engine import Engine
 from rtlms_gui.history import Moment
-from rtlms_gui.views.axes import clock
 from rtlms_gui.widgets import ShortLabel, label
 
 #: The load is shown as a warning from here on.

@@ -4,19 +4,12 @@ import math
 
 import pyqtgraph as pg
 
+from rtlms.reports.wording import clock
 from rtlms_gui import theme
 
 Ticks = list[tuple[float, list[float]]]
 
 ROUND_SECONDS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600)
-
-
-def clock(seconds: float, decimals: int = 0) -> str:
-    """A time as 1:05.2, or 2:01:05.2 from an hour on."""
-    minutes, rest = divmod(round(seconds, decimals), 60)
-    hours, minutes = divmod(int(minutes), 60)
-    tail = f"{rest:0{3 + decimals if decimals else 2}.{decimals}f}"
-    return f"{hours}:{minutes:02}:{tail}" if hours else f"{minutes}:{tail}"
 
 
 class Axis(pg.AxisItem):  # type: ignore[misc]

@@ -5,8 +5,8 @@ from collections.abc import Hashable
 import numpy as np
 from PyQt5.QtWidgets import QCheckBox
 
-from rtlms.analysis.curves import envelope_db
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 from rtlms_gui import theme
 from rtlms_gui.scene import Scene, Trace
 from rtlms_gui.views.annotations import Band, Mark
@@ -29,10 +29,6 @@ def lags(trace: Trace) -> tuple[float, float]:
     """The lag of a trace's first tap and the step to the next, in ms."""
     step = 1000 / trace.snapshot.samplerate
     return trace.snapshot.ir_offset_samples * step, step
-
-
-def level_db(tap: float) -> float:
-    return float(envelope_db(np.array([tap]), 1)[1][0])
 
 
 class ImpulseView(View):
@@ -97,7 +93,7 @@ class ImpulseView(View):
             return f"{x:.2f} ms"
         first, step = lags(chosen)
         value = float(chosen.taps[tap])
-        return f"{first + tap * step:.2f} ms   {value:+.3g}   {level_db(value):.1f} dB"
+        return f"{first + tap * step:.2f} ms   {value:+.3g}   {decibels(value**2):.1f} dB"
 
     def _rescale(self) -> None:
         self.plot.set_y_title("Level, dB" if self.in_db else "Amplitude")
@@ -112,7 +108,7 @@ class ImpulseView(View):
         if not len(x):
             return x
         if self.in_db:
-            peaks_db = envelope_db(np.column_stack([low, high]), 1)[1][:, 0]
+            peaks_db = decibels(np.square(np.maximum(-low, high), dtype=float))
             self.plot.curve(x, peaks_db, colour, opacity, filled=role == "chosen")
             return peaks_db
         if role == "truth" and (low != high).any():
@@ -149,7 +145,7 @@ class ImpulseView(View):
         for lag_ms, text, colour in texts:
             if (tap := self._peak_near(trace, lag_ms, 0)) is not None:
                 value = float(trace.taps[tap])
-                height = level_db(value) if self.in_db else value
+                height = decibels(value**2) if self.in_db else value
                 marks.append(Mark(lag_ms, text, colour, height, below=not self.in_db and value < 0))
         return marks
 

@@ -7,14 +7,14 @@ from PyQt5.QtCore import pyqtSignal
 
 from rtlms.analysis.curves import envelope
 from rtlms.arrays import Floats
+from rtlms.reports.wording import clock, finding_title
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
 from rtlms_gui.history import FIELDS, History
-from rtlms_gui.panels.messages import finding_title
 from rtlms_gui.scene import Scene, Trace
 from rtlms_gui.stores import Rolling
 from rtlms_gui.views.annotations import Band, Mark
-from rtlms_gui.views.axes import ClockAxis, DecadeAxis, clock
+from rtlms_gui.views.axes import ClockAxis, DecadeAxis
 from rtlms_gui.views.plot import Plot
 from rtlms_gui.views.view import Legend, View, columns, extent, reduced, zigzag
 

@@ -7,11 +7,12 @@ import pyqtgraph as pg
 from PyQt5.QtCore import QRectF
 
 from rtlms.arrays import Floats
+from rtlms.reports.wording import clock
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
 from rtlms_gui.history import Moment, Profile
 from rtlms_gui.scene import Scene, Trace
-from rtlms_gui.views.axes import Axis, ClockAxis, clock
+from rtlms_gui.views.axes import Axis, ClockAxis
 from rtlms_gui.views.impulse import NO_PATH
 from rtlms_gui.views.plot import Plot
 from rtlms_gui.views.view import Legend, View

@@ -41,7 +41,7 @@ class Probe:
             white = (rng.standard_normal((BLOCK, channels)) for _ in itertools.count())
             yield from white if self._name == "white" else _pink(white, samplerate)
             return
-        from rtlms.sources.files.source import read_blocks
+        from rtlms.sources.files.reader import read_blocks
 
         while True:
             for block in read_blocks(Path(self._name), samplerate):

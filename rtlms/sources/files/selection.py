@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from rtlms.errors import UsageError
+from rtlms.sources.channels import channels_text
 
 #: Headerless sample formats, by FFmpeg's names: libsndfile's subtype and byte order for each.
 RAW_FORMATS = {
@@ -70,6 +71,6 @@ class Selection:
         for channels in (self.reference_channels, self.mic_channels):
             if channels is not None and len(set(channels)) < len(channels):
                 raise UsageError(
-                    f"The channels {','.join(map(str, channels))} name one twice.\n"
+                    f"The channels {channels_text(channels)} name one twice.\n"
                     "Name each channel once."
                 )

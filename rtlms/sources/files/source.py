@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.settings import MIN_TAIL_MS, Settings
 from rtlms.snapshot import Finding
-from rtlms.sources.files.reader import AudioReader, no_samples, read_blocks, resampled
+from rtlms.sources.files.reader import AudioReader, no_samples, resampled
 from rtlms.sources.files.selection import Selection
-from rtlms.sources.source import Block, Source, TruePath
-
-__all__ = ["FileSource", "Selection", "read_blocks"]
+from rtlms.sources.source import Block, Source
 
 #: `NAME_true_path.wav` beside `NAME.wav` or `NAME_mic.wav` is its known path, from lag 0.
 TRUE_PATH_SUFFIX = "_true_path.wav"

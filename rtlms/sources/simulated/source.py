@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.errors import UsageError
 from rtlms.sources.simulated import synthetic
-from rtlms.sources.source import Block, Source, TruePath
+from rtlms.sources.source import Block, Source
 
 MIN_DISTANCE_M, MAX_DISTANCE_M = 0.3, 4.0
 #: What the simulated loudspeaker can play.

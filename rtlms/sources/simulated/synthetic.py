@@ -9,9 +9,9 @@ import itertools
 
 import numpy as np
 
+from rtlms.analysis.arrivals import SPEED_OF_SOUND_M_S
 from rtlms.arrays import Floats
 
-SPEED_OF_SOUND_M_S = 343.0
 #: The root mean square of `speech` and `music`: -26 dB, which leaves room for their peaks.
 LEVEL = 0.05
 

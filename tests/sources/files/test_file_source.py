@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rtlms.errors import RtlmsError, UsageError
-from rtlms.sources.files.source import FileSource, Selection, read_blocks
+from rtlms.sources.files.reader import read_blocks
+from rtlms.sources.files.selection import Selection
+from rtlms.sources.files.source import FileSource
 
 RATE = 16000
 

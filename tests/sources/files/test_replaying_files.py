@@ -8,7 +8,8 @@ import soundfile
 import soxr
 
 from rtlms.runs import load_run
-from rtlms.sources.files.source import FileSource, Selection
+from rtlms.sources.files.selection import Selection
+from rtlms.sources.files.source import FileSource
 from rtlms.worker.replay import replay
 from tests.scripted import RATE, SETTINGS, audio, codes, echo_pair, rtlms
 

@@ -1,0 +1,100 @@
+"""Times, figures and findings as the terminal, the pages and the window put them.
+
+Imports nothing heavy, so `--help` stays quick.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+COMPILING = "Compiling the filter for this processor. This happens only once."
+
+#: Each figure's key, its name for people, and how its value is written.
+FIGURE_WORDS = {
+    "polarity": ("polarity", "{:+d}"),
+    "erl_db": ("echo return loss", "{:.1f} dB"),
+    "edt_s": ("EDT", "{:.2f} s"),
+    "t20_s": ("T20", "{:.2f} s"),
+    "c50_db": ("C50", "{:.1f} dB"),
+    "drr_db": ("direct to reverberant", "{:.1f} dB"),
+}
+
+
+def clock(seconds: float, decimals: int = 0) -> str:
+    """A time as 1:05.2, or 2:01:05.2 from an hour on."""
+    minutes, rest = divmod(round(seconds, decimals), 60)
+    hours, minutes = divmod(int(minutes), 60)
+    tail = f"{rest:0{3 + decimals if decimals else 2}.{decimals}f}"
+    return f"{hours}:{minutes:02}:{tail}" if hours else f"{minutes}:{tail}"
+
+
+def figure(value: float | None, form: str, unit: str) -> str:
+    return "unknown" if value is None else f"{value:{form}} {unit}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def finding_title(code: str) -> str:
+    return code.replace("_", " ").capitalize()
+
+
+def finding_texts(findings: list[Mapping[str, Any]], mics: int) -> list[str]:
+    """Each message once, those that still hold first, with the microphones that it concerns."""
+    concerned: dict[tuple[bool, str], list[int]] = {}
+    for finding in findings:
+        numbers = concerned.setdefault((not finding["active"], finding["message"]), [])
+        if finding["mic"] is not None and mics > 1:
+            numbers.append(finding["mic"])
+    return [
+        ("Earlier: " if over else "") + about_mics(message, numbers)
+        for (over, message), numbers in sorted(concerned.items(), key=lambda item: item[0][0])
+    ]
+
+
+def about_mics(message: str, numbers: list[int]) -> str:
+    if not numbers or (len(numbers) == 1 and f"icrophone {numbers[0]}" in message):
+        return message
+    return f"Microphone{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}: {message}"
+
+
+def figure_text(description: Mapping[str, Any], key: str) -> str | None:
+    """One of `FIGURE_WORDS` with its unit, or None if it is withheld."""
+    if (value := description[key]) is None:
+        return None
+    if key == "polarity":
+        return "normal" if value > 0 else "inverted"
+    return FIGURE_WORDS[key][1].format(value)
+
+
+def reflection_text(reflection: Mapping[str, float]) -> str:
+    return "+{after_ms:.1f} ms ({extra_m:.2f} m, {level_db:.0f} dB)".format(**reflection)
+
+
+def withheld_texts(description: Mapping[str, Any]) -> list[str]:
+    """Each reason once, after the names of the figures that it concerns."""
+    names: dict[str, list[str]] = {}
+    for key, reason in description["withheld"].items():
+        names.setdefault(reason, []).append(FIGURE_WORDS[key][0])
+    return [f"{', '.join(concerned)}. {reason}" for reason, concerned in names.items()]
+
+
+def path_lines(description: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Labelled lines for the terminal. There are none if nothing is known of the path."""
+    if description["band_hz"] is None:
+        return []
+
+    def given(*keys: str) -> list[str]:
+        texts = {key: figure_text(description, key) for key in keys}
+        return [f"{FIGURE_WORDS[key][0]} {text}" for key, text in texts.items() if text]
+
+    band = "measured from {} to {} Hz".format(*description["band_hz"])
+    strongest = sorted(description["reflections"], key=lambda item: -item["level_db"])[:3]
+    arrivals = [reflection_text(item) for item in description["reflections"] if item in strongest]
+    lines = [
+        ("Path", ", ".join([*given("polarity", "erl_db"), band])),
+        ("Reflections", ", ".join(arrivals)),
+        ("Room", ", ".join(given("t20_s", "edt_s", "c50_db", "drr_db"))),
+        *(("Withheld", text) for text in withheld_texts(description)),
+    ]
+    return [line for line in lines if line[1]]

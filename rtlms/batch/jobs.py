@@ -1,6 +1,6 @@
 """One pair's replay, as any process or machine that sees the same files can do it.
 
-NumPy and the filters are imported where they run, so the process that hands out jobs stays light.
+Numba and the filters are imported where they run, so the process that hands out jobs stays light.
 """
 
 import json

@@ -5,36 +5,43 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
+from multiprocessing.connection import Connection
 from typing import Any
+
+from joblib import cpu_count
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from rtlms.batch.jobs import Job, Result, prepare, run
 from rtlms.errors import RtlmsError
 
 CONNECT_TIMEOUT_S = 5
 _DIED = "The process that replayed this pair died. It may have run out of memory."
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-
-
-def cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def on_this_machine(
-    jobs: Sequence[Job], processes: int, tell: Callable[[str], None]
+    jobs: Sequence[Job], processes: int | None, tell: Callable[[str], None]
 ) -> Generator[Result, None, None]:
-    """Each process is a pool of its own, so one that dies takes only its own pair with it."""
+    """On so many processes, or else on one for each core.
+
+    Each process is a pool of its own, so one that dies takes only its own pair with it.
+    """
     waiting = list(reversed(jobs))
-    others = set(multiprocessing.active_children())
-    pools = [_new_pool() for _ in range(min(processes, len(jobs)))]
+    lifeline, our_end = multiprocessing.Pipe(duplex=False)
+    new_pool = partial(
+        ProcessPoolExecutor, 1, initializer=_enter, initargs=(lifeline,), env=_ONE_CORE
+    )
+    pools = [new_pool() for _ in range(min(processes or cpu_count(), len(jobs)))]
     running: dict[Future[Result], tuple[Job, int]] = {}
 
     def feed(slot: int) -> None:
         if waiting:
             job = waiting.pop()
             running[pools[slot].submit(run, job)] = job, slot
+        else:
+            pools[slot].shutdown(wait=False)
 
     try:
         settings = jobs[0].recipe.settings
@@ -50,31 +57,26 @@ def on_this_machine(
                 try:
                     result = future.result()
                 except BrokenProcessPool:
-                    result, pools[slot] = Result(job.pair, error=_DIED), _new_pool()
+                    result, pools[slot] = Result(job.pair, error=_DIED), new_pool()
                 feed(slot)
                 yield result
     except BrokenProcessPool as error:
         raise RtlmsError("A process died as it started.\nTry fewer with --jobs.") from error
     finally:
-        for child in set(multiprocessing.active_children()) - others:
-            child.kill()  # what it has not finished has no receipt, and is done again
+        our_end.close()  # what is not finished has no receipt, and is done again
         for pool in pools:
             pool.shutdown()
 
 
-def _new_pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _enter_process)
-
-
-def _enter_process() -> None:
-    """Use one core, leave Ctrl-C to the parent, and never outlive it."""
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+def _enter(lifeline: Connection) -> None:
+    """Leave Ctrl-C to the parent, and end as soon as it closes the line or dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def follow_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+        try:
+            lifeline.recv()
+        finally:
+            os._exit(0)
 
     threading.Thread(target=follow_parent, daemon=True).start()
 

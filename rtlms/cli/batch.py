@@ -63,7 +63,7 @@ def command(
             if scheduler:
                 coming = pools.on_cluster(todo, scheduler, say)
             else:
-                coming = pools.on_this_machine(todo, jobs or pools.cores(), say)
+                coming = pools.on_this_machine(todo, jobs, say)
             with closing(coming):
                 results.extend(_with_progress(coming, len(todo)))
     except KeyboardInterrupt:

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
-from joblib import Parallel, delayed  # type: ignore[import-untyped]
+from joblib import Parallel, delayed
 
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels

@@ -144,7 +144,7 @@ def stuck():
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as batch:
         next(line for line in batch.stderr if "1 of 3" in line)
         children = psutil.Process(batch.pid).children()
-        yield batch, next(each for each in children if "spawn_main" in " ".join(each.cmdline()))
+        yield batch, next(each for each in children if "LokyProcess" in " ".join(each.cmdline()))
         batch.kill()
 
 

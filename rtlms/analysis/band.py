@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from rtlms.arrays import Floats
 from rtlms.snapshot import Snapshot
@@ -34,9 +35,8 @@ class KnownPath:
 
 
 def fft_size(frames: int) -> int:
-    """A quick FFT length of at least `frames`: a power of two times 1, 5/4 or 3/2."""
-    base = 1 << max(frames.bit_length() - 3, 0)
-    return next(base * factor for factor in (4, 5, 6, 8) if base * factor >= frames)
+    """A quick FFT length of at least `frames`. It is even, so the last bin is at half the rate."""
+    return 2 * int(next_fast_len(-(-frames // 2), real=True))
 
 
 def band_means(values: np.typing.NDArray[np.inexact], low: Floats, high: Floats) -> Floats:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from rtlms.errors import UsageError
 
@@ -24,6 +25,8 @@ MAX_TOTAL_TAPS = 8_000_000
 MIN_DELAY_MS, MAX_DELAY_MS = -500.0, 1000.0
 MAX_STATED_DELAY_MS = 30_000.0
 MAX_DRIFT_PPM = 500.0
+
+_FILTER_FIELDS = {"algorithm", "parameters", "group_size"}
 
 
 @dataclass(frozen=True)
@@ -59,27 +62,30 @@ class Settings:
             if not math.isfinite(value):
                 raise UsageError(f"The parameter {name} is {value}.\nGive a finite number.")
 
+    def with_algorithm(self, algorithm: str) -> "Settings":
+        """These settings for an algorithm with its own parameters and group size."""
+        return replace(self, algorithm=algorithm, parameters={}, group_size=None)
+
+    def overlaid(self, choices: Mapping[str, Any]) -> "Settings":
+        """These settings with some fields chosen anew. Another algorithm inherits no tuning."""
+        algorithm = choices.get("algorithm", self.algorithm)
+        base = self if algorithm == self.algorithm else self.with_algorithm(algorithm)
+        return replace(base, **choices)
+
+    def choices_over(self, base: "Settings") -> dict[str, Any]:
+        """The fields that differ from `base`. An algorithm and its tuning count as one choice."""
+        names = {name for name, value in vars(self).items() if value != getattr(base, name)}
+        if names & _FILTER_FIELDS:
+            names |= _FILTER_FIELDS
+        return {name: getattr(self, name) for name in names}
+
     def taps(self, samplerate: int) -> int:
         """The length of each path in samples."""
         return round(self.tail_ms * samplerate / 1000)
 
     def check_stream(self, samplerate: int, references: int, mics: int) -> None:
         """Refuse a stream that is past the limits with these settings."""
-        if not MIN_SAMPLERATE <= samplerate <= MAX_SAMPLERATE:
-            raise UsageError(
-                f"A sample rate of {samplerate} Hz is out of range.\n"
-                f"Use {MIN_SAMPLERATE} to {MAX_SAMPLERATE} Hz."
-            )
-        if not 1 <= references <= MAX_REFERENCES:
-            raise UsageError(
-                f"The reference has {references} channels, but 1 to {MAX_REFERENCES} can be used.\n"
-                "Choose them with --reference-channels."
-            )
-        if not 1 <= mics <= MAX_MICS:
-            raise UsageError(
-                f"There are {mics} microphone channels, but 1 to {MAX_MICS} can be used.\n"
-                "Choose them with --mic-channels."
-            )
+        check_stream(samplerate, references, mics)
         total = self.taps(samplerate) * references * mics
         if total > MAX_TOTAL_TAPS:
             raise UsageError(
@@ -87,3 +93,22 @@ class Settings:
                 f"{total:,} taps, past the limit of {MAX_TOTAL_TAPS:,}.\n"
                 "Shorten --tail-ms or choose fewer channels."
             )
+
+
+def check_stream(samplerate: int, references: int = 1, mics: int = 1) -> None:
+    """Refuse a stream that is past the limits with any settings."""
+    if not MIN_SAMPLERATE <= samplerate <= MAX_SAMPLERATE:
+        raise UsageError(
+            f"A sample rate of {samplerate} Hz is out of range.\n"
+            f"Use {MIN_SAMPLERATE} to {MAX_SAMPLERATE} Hz."
+        )
+    if not 1 <= references <= MAX_REFERENCES:
+        raise UsageError(
+            f"The reference has {references} channels, but 1 to {MAX_REFERENCES} can be used.\n"
+            "Choose them with --reference-channels."
+        )
+    if not 1 <= mics <= MAX_MICS:
+        raise UsageError(
+            f"There are {mics} microphone channels, but 1 to {MAX_MICS} can be used.\n"
+            "Choose them with --mic-channels."
+        )

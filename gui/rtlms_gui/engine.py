@@ -7,6 +7,7 @@ from PyQt5.QtCore import QObject, pyqtSignal
 
 from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError
+from rtlms.findings.codes import URGENT
 from rtlms.identifier import warm_up
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Metrics, Snapshot
@@ -20,8 +21,6 @@ from rtlms_gui.history import History, Moment
 STREAM_INTERVAL_S, FILE_INTERVAL_S, FILE_MOMENTS = 0.2, 0.1, 600
 #: How long a worker gets to end: with a recording to finish, and without.
 RECORDING_PATIENCE_S, PATIENCE_S = 20.0, 3.0
-#: Findings that must not wait for the user to look at the list.
-URGENT = ("device_lost", "too_slow")
 
 Heard = Literal["mic", "residual"]
 

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from rtlms.analysis.curves import envelope, envelope_db
 from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
+from rtlms.reports.history import read_history
 from rtlms.runs import Run
+from rtlms.settings import INTERVALS_A_SECOND
 from rtlms.snapshot import Event, Metrics, Snapshot
 from rtlms_gui.stores import Rolling, Thinned
 
 #: The rows of a microphone's table.
 FIELDS = ("time_s", "mic_db", "residual_db", "erle_db", "mu", "rho")
 #: Rows of all microphones together: two days of one, or three hours of sixteen.
-METRICS_KEPT = 48 * 36_000
+METRICS_KEPT = 48 * 3600 * INTERVALS_A_SECOND
 #: The waveform is kept sample by sample for some seconds, and as an outline for an hour.
 #: A longer recording gets a coarser outline of all of it.
 SAMPLES_KEPT_S, OUTLINE_KEPT_S, OUTLINE_STEP_S = 4, 3600, 0.025
@@ -96,10 +98,9 @@ class History:
         last = Moment(run.snapshot)
         history = cls(run.samplerate, run.mics, last.time_s)
         history._run, history.end_s = run, last.time_s
-        metrics = run.metrics()
-        columns = np.array([metrics[name] for name in FIELDS])
-        for mic, table in enumerate(history.tables, 1):
-            table.append(columns[:, metrics["mic"] == mic])
+        if metrics := read_history(run.metric_blocks(), FIELDS[1:], run.mics, last.time_s):
+            for mic, table in enumerate(history.tables):
+                table.append([metrics[name][mic] for name in FIELDS])
         for event in run.events():
             history.add_event(event)
         stored = [frames for frames in run.path_frames() if frames < run.snapshot.frames]

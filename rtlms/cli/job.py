@@ -17,20 +17,18 @@ from rtlms.cli.options import GateFlags
 from rtlms.cli.shell import THRESHOLD_MISSED, say
 from rtlms.cli.terminal import StatusLine, bar, result_text
 from rtlms.errors import RtlmsError
+from rtlms.findings.codes import DEVICE_LOST, TOO_SLOW, URGENT
 from rtlms.reports.wording import COMPILING, about_mics, clock, figure
 from rtlms.runs.encoding import json_line
 from rtlms.runs.storage import Storage
 from rtlms.runs.summary import summarize
-from rtlms.settings import Settings
+from rtlms.settings import INTERVAL_S, Settings
 from rtlms.snapshot import Event, Metrics, Snapshot
 from rtlms.sources.source import Source
 from rtlms.worker import Listener, Worker
 
-REFRESH_S = 0.1
 #: A finding that comes and goes, as double talk does, is told at most this often.
 REPEAT_S = 60.0
-#: These concern what is lost, and are told every time, also when they end.
-ALWAYS_TOLD = ("device_lost", "too_slow")
 #: If standard output or error is not read, the oldest lines are dropped past this many.
 MAX_WAITING_LINES = 10_000
 
@@ -57,7 +55,7 @@ class _Narrator(Listener):
         time_s = item.sample / self._source.samplerate
         code, mic = item.data["code"], item.data["mic"]
         due = item.data["active"] and time_s >= self._told.get((code, mic), -REPEAT_S) + REPEAT_S
-        if due or code in ALWAYS_TOLD:
+        if due or code in URGENT:
             self._told[code, mic] = time_s
             mics = [mic] if mic and self._source.mics > 1 else []
             self.messages.append(f"{clock(int(time_s))}  {about_mics(item.data['message'], mics)}")
@@ -71,8 +69,8 @@ class _Narrator(Listener):
 
     def warn(self, warning: str | None) -> None:
         """Pass on the worker's early warning, unless the finding itself has been told."""
-        if warning and ("too_slow", None) not in self._told:
-            self._told["too_slow", None] = 0.0
+        if warning and (TOO_SLOW, None) not in self._told:
+            self._told[TOO_SLOW, None] = 0.0
             self.messages.append(warning)
 
     def stamp(self, record: dict[str, Any]) -> dict[str, Any]:
@@ -123,7 +121,7 @@ def run_job(
     else:
         _print(result_text(summary, folder) + "\n")
 
-    if any(each.code == "device_lost" and each.active for each in source.findings):
+    if any(each.code == DEVICE_LOST and each.active for each in source.findings):
         raise RtlmsError(
             "The run ended while its device was lost.\nCheck the cable, and try again."
         )
@@ -141,7 +139,7 @@ def _watch(worker: Worker, narrator: _Narrator, live: bool, duration_s: float | 
     finished = False
     try:
         while not finished:
-            finished = worker.wait(REFRESH_S)
+            finished = worker.wait(INTERVAL_S)
             narrator.warn(worker.status.warning)
             while narrator.messages:
                 line.say(narrator.messages.popleft())

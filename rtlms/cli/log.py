@@ -9,7 +9,7 @@ from rtlms.cli.options import ChannelFlags, DeviceFlags, FilterFlags, GateFlags,
 from rtlms.cli.terminal import JsonOption
 from rtlms.errors import UsageError
 from rtlms.runs.storage import Storage, check_seconds
-from rtlms.settings import DEMO_SAMPLERATE, MIN_TAIL_MS, Settings
+from rtlms.settings import DEMO_SAMPLERATE, check_stream
 from rtlms.sources.channels import channels_text
 from rtlms.sources.device.setup import PROBES, DeviceSetup
 
@@ -85,7 +85,7 @@ def _demo_room(devices: DeviceFlags, setup: DeviceSetup) -> "Source":
 
     samplerate = DEMO_SAMPLERATE if setup.samplerate is None else setup.samplerate
     mics = len(setup.mic_channels or (1,))
-    Settings(tail_ms=MIN_TAIL_MS).check_stream(samplerate, 1, mics)
+    check_stream(samplerate, 1, mics)
     return SimulatedRoom(samplerate, mics)
 
 

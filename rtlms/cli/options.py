@@ -76,16 +76,15 @@ class FilterFlags:
 
     def settings(self, base: Settings | None = None) -> Settings:
         """`base`, or the defaults, with the options that were given laid over it."""
-        base = base or Settings()
         given: dict[str, Any] = {"tail_ms": ROOM_TAIL_MS} if self.preset else {}
         for name in ("tail_ms", "delay_ms", "group_size"):
             if (value := getattr(self, name)) is not None:
                 given[name] = value
-        algorithm = base.algorithm if self.algorithm is None else load_algorithm(self.algorithm)
-        if algorithm != base.algorithm:
-            base = replace(base, algorithm=algorithm, parameters={}, group_size=None)
-        parameters = {**base.parameters, **dict(map(parse_parameter, self.param or []))}
-        return replace(base, parameters=parameters, **given)
+        if self.algorithm is not None:
+            given["algorithm"] = load_algorithm(self.algorithm)
+        settings = (base or Settings()).overlaid(given)
+        typed = dict(map(parse_parameter, self.param or []))
+        return replace(settings, parameters={**settings.parameters, **typed})
 
 
 @dataclass(frozen=True)

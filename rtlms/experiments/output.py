@@ -11,16 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from rtlms.experiments.outcome import QUANTITIES, Outcome, Panel
-from rtlms.reports.plots import COLOURS
+from rtlms.reports.plots import BASE_STYLE, COLOURS
 from rtlms.reports.spreadsheet import csv_bytes
 
-_STYLE = {
-    "axes.grid": True,
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "font.size": 9,
-    "grid.alpha": 0.25,
-}
+_STYLE = BASE_STYLE | {"grid.alpha": 0.25}
 #: A line with no more points than this gets a mark on each.
 _FEW_POINTS = 20
 

@@ -1,54 +1,52 @@
-"""A run's metrics as means over equal stretches of time, in the same memory however long it is."""
+"""A run's metrics as curves over time, for the report and the window."""
 
 import itertools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
-from rtlms.snapshot import SILENCE_DB
+from rtlms.settings import INTERVAL_S
 
-_MAX_STRETCHES = 800
-_ROW_S = 0.1
 #: Levels are averaged as powers, and the others as they stand.
 _LEVELS = ("mic_db", "residual_db")
-_COLUMNS = (*_LEVELS, "erle_db", "delay_ms", "double_talk")
+
+#: Columns of `metrics.csv` by name, as (mics, stretches). What is unknown is NaN.
+History = dict[str, Floats]
 
 
-@dataclass(frozen=True)
-class History:
-    """All but the time are (mics, stretches). Silence, and what is unknown, are NaN."""
+def read_history(
+    blocks: Iterable[Mapping[str, Floats]],
+    names: Iterable[str],
+    mics: int,
+    end_s: float,
+    max_stretches: int | None = None,
+) -> History:
+    """The means of some columns over equal stretches of time, and `time_s` at their middles.
 
-    time_s: Floats
-    mic_db: Floats
-    residual_db: Floats
-    erle_db: Floats
-    delay_ms: Floats
-    double_talk: Floats  # the share of the stretch
-
-
-def read_history(blocks: Iterable[Mapping[str, Floats]], mics: int, end_s: float) -> History | None:
-    """From blocks of `metrics.csv`, none of them empty. None if there are no rows."""
+    The blocks are those of `Run.metric_blocks`. With `max_stretches`, a run of any length takes the
+    same memory; without, each row is a stretch. A run that has no rows gives an empty history.
+    """
     blocks = iter(blocks)
     if (first := next(blocks, None)) is None:
-        return None
+        return {}
     start_s = first["time_s"][0]
-    rows = max(round((end_s - start_s) / _ROW_S), 0) + 1
-    width = -(-rows // _MAX_STRETCHES)
+    rows = max(round((end_s - start_s) / INTERVAL_S), 0) + 1
+    width = -(-rows // (max_stretches or rows))
     stretches = -(-rows // width)
-    totals, counts = np.zeros((2, len(_COLUMNS), mics * stretches))
+    sums = {name: np.zeros((2, mics, stretches)) for name in names}
     for block in itertools.chain([first], blocks):
-        stretch = np.round((block["time_s"] - start_s) / _ROW_S) // width
-        cell = ((block["mic"] - 1) * stretches + stretch.clip(0, stretches - 1)).astype(int)
-        for name, total, count in zip(_COLUMNS, totals, counts, strict=True):
+        stretch = np.round((block["time_s"] - start_s) / INTERVAL_S) // width
+        cells = np.array([block["mic"] - 1, stretch.clip(0, stretches - 1)], int)
+        for name, (total, count) in sums.items():
             values = 10 ** (block[name] / 10) if name in _LEVELS else block[name]
             known = np.isfinite(values)
-            total += np.bincount(cell[known], values[known], len(total))
-            count += np.bincount(cell[known], minlength=len(count))
-    means = (totals / np.where(counts, counts, np.nan)).reshape(-1, mics, stretches)
-    levels = decibels(means[: len(_LEVELS)])
-    levels[levels < SILENCE_DB + 1] = np.nan
-    time_s = start_s + _ROW_S * (width * np.arange(stretches) + (width - 1) / 2)
-    return History(time_s, *levels, *means[len(_LEVELS) :])
+            np.add.at(total, tuple(cells[:, known]), values[known])
+            np.add.at(count, tuple(cells[:, known]), 1.0)
+    time_s = start_s + INTERVAL_S * (width * np.arange(stretches) + (width - 1) / 2)
+    history: History = {"time_s": np.tile(time_s, (mics, 1))}
+    for name, (total, count) in sums.items():
+        mean = total / np.where(count, count, np.nan)
+        history[name] = decibels(mean) if name in _LEVELS else mean
+    return history

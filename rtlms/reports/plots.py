@@ -13,8 +13,9 @@ from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import LOWEST_HZ, frequency_response
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
-from rtlms.reports.history import History
-from rtlms.snapshot import Event, Snapshot
+from rtlms.reports.history import read_history
+from rtlms.runs.reader import Run
+from rtlms.snapshot import SILENCE_DB, Event, Snapshot
 
 #: Okabe and Ito's colours, then Paul Tol's muted ones; both are made for colour-blind readers.
 COLOURS = (
@@ -29,14 +30,17 @@ _RANGE_DB = 80
 #: A unit and its seconds. It is used once the run is about ten of them long.
 _TIME_UNITS = (("h", 3600), ("min", 60), ("s", 1))
 _MARKED = {"gap": "frames lost", "dropout": "dropout", "path_moved": "path moved"}
-_STYLE = {
+#: What the report's plots and the experiments' have in common.
+BASE_STYLE = {
     "axes.grid": True,
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "font.size": 9,
+}
+_STYLE = BASE_STYLE | {
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
     "axes.formatter.useoffset": False,
-    "font.size": 9,
     "grid.color": "#e6e9ed",
     "legend.frameon": False,
     "lines.linewidth": 1,
@@ -109,29 +113,36 @@ def _draw_response(
             axes.plot(response.hz, trusted, color=COLOURS[mic - 1], linewidth=1.4)
 
 
-def history_plots(history: History, events: Sequence[Event], samplerate: int) -> bytes:
-    """Levels, ERLE and delay over the run."""
-    unit, unit_s = next(each for each in _TIME_UNITS if history.time_s[-1] >= 10 * (each[1] - 1))
-    time = history.time_s / unit_s
+def history_plots(run: Run) -> bytes | None:
+    """Levels, ERLE and delay over the run, unless it has no metrics."""
+    names = "mic_db", "residual_db", "erle_db", "delay_ms", "double_talk"
+    end_s = run.snapshot.frames / run.samplerate
+    if not (history := read_history(run.metric_blocks(), names, run.mics, end_s, _POINTS)):
+        return None
+    for level_db in (history["mic_db"], history["residual_db"]):
+        level_db[level_db < SILENCE_DB + 1] = np.nan
+    time_s = history["time_s"][0]
+    unit, unit_s = next(each for each in _TIME_UNITS if time_s[-1] >= 10 * (each[1] - 1))
+    time = time_s / unit_s
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure((10, 6))
         levels, erle, delay = figure.subplots(3, sharex=True, height_ratios=(3, 3, 2))
         figure.subplots_adjust(0.07, 0.08, 0.98, 0.91, hspace=0.3)
-        mics = len(history.mic_db)
-        for mic, colour in enumerate(COLOURS[:mics]):
-            levels.plot(time, history.mic_db[mic], color=colour, alpha=0.35)
-            levels.plot(time, history.residual_db[mic], color=colour)
-            label = f"mic {mic + 1}" if mics > 1 else None
-            erle.plot(time, history.erle_db[mic], color=colour, label=label)
-            delay.plot(time, history.delay_ms[mic], color=colour)
-        _mark(erle, time, np.fmax.reduce(history.double_talk) >= 0.5, events, samplerate * unit_s)
+        for mic, colour in enumerate(COLOURS[: run.mics]):
+            levels.plot(time, history["mic_db"][mic], color=colour, alpha=0.35)
+            levels.plot(time, history["residual_db"][mic], color=colour)
+            label = f"mic {mic + 1}" if run.mics > 1 else None
+            erle.plot(time, history["erle_db"][mic], color=colour, label=label)
+            delay.plot(time, history["delay_ms"][mic], color=colour)
+        talk = np.fmax.reduce(history["double_talk"]) >= 0.5
+        _mark(erle, time, talk, run.events(), run.samplerate * unit_s)
         levels.set(title="Microphone (faint) and residual", ylabel="dB")
         levels.set_ylim(max(levels.get_ylim()[0], levels.get_ylim()[1] - _RANGE_DB), None)
         erle.set(title="Echo removed (ERLE)", ylabel="dB")
         delay.set(title="Delay", ylabel="ms", xlabel=f"Time, {unit}")
         low, high = delay.get_ylim()
         delay.set_ylim(min(low, (low + high) / 2 - 1), max(high, (low + high) / 2 + 1))
-        for axes, values in ((erle, history.erle_db), (delay, history.delay_ms)):
+        for axes, values in ((erle, history["erle_db"]), (delay, history["delay_ms"])):
             if np.isnan(values).all():
                 _write_across(axes, "Unknown")
         _legend(figure, erle)

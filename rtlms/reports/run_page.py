@@ -5,7 +5,6 @@ from pathlib import PureWindowsPath
 
 from rtlms.analysis.describe import describe_path
 from rtlms.analysis.path import read_path
-from rtlms.reports.history import read_history
 from rtlms.reports.html import Html, note, page, picture, table, tag
 from rtlms.reports.plots import history_plots, path_plots
 from rtlms.reports.wording import (
@@ -34,9 +33,8 @@ def report_page(run: Run) -> bytes:
             title = "The path" + f" from reference {reference}" * (references > 1)
             plots = path_plots(snapshot, reference, readings)
             parts += [tag("h2", title), picture(plots, "Impulse, decay and frequency responses")]
-    if history := read_history(run.metric_blocks(), run.mics, snapshot.frames / run.samplerate):
-        plots = history_plots(history, run.events(), run.samplerate)
-        parts += [tag("h2", "Over time"), picture(plots, "Levels, ERLE and delay over time")]
+    if over_time := history_plots(run):
+        parts += [tag("h2", "Over time"), picture(over_time, "Levels, ERLE and delay over time")]
     return page(f"Echo path: {run.folder.resolve().name}", *parts, *_settings(snapshot))
 
 

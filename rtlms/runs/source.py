@@ -4,13 +4,11 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
-from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError
 from rtlms.runs.reader import Run, load_run
 from rtlms.settings import Settings
 from rtlms.snapshot import Finding
+from rtlms.sources.blocks import BlockReader
 from rtlms.sources.files.source import FileSource
 from rtlms.sources.source import Block, Gap, Item, Reset, Source
 
@@ -93,16 +91,13 @@ class _Capture(Source):
             )
         self.first_frame, self.frames = span.start, len(span)
         self.references = run.references
-        self._blocks = run.audio("capture")
-        self._spare: Floats = np.empty((0, run.references + run.mics), np.float32)
+        self._audio = BlockReader(run.audio("capture"), run.references + run.mics)
 
     def describe(self) -> Mapping[str, Any]:
         return {"kind": "capture"}
 
     def read(self, frames: int) -> Block | None:
-        while len(self._spare) < frames and (more := next(self._blocks, None)) is not None:
-            self._spare = np.concatenate([self._spare, more])
-        block, self._spare = self._spare[:frames], self._spare[frames:]
+        block = self._audio.read(frames)
         if not len(block):
             return None
         return Block(block[:, : self.references], block[:, self.references :])

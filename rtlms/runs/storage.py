@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rtlms.errors import UsageError
+from rtlms.settings import INTERVAL_S
 
 FORMAT_VERSION = 1
 
@@ -22,7 +23,7 @@ EVENTS = "events.jsonl"
 NAMES = (INFO, SUMMARY, SNAPSHOT, IR, PATHS, CAPTURE, RESIDUAL, METRICS, EVENTS)
 
 DEFAULT_PATH_INTERVAL_S = 10.0
-MIN_SECONDS, MAX_SECONDS = 0.1, 1_000_000_000
+MIN_SECONDS, MAX_SECONDS = INTERVAL_S, 1_000_000_000
 MIN_CAP_BYTES = 1_000_000
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import deque
 
+from rtlms.findings.codes import TOO_SLOW
 from rtlms.settings import Settings
 from rtlms.snapshot import Finding
 
@@ -61,7 +62,7 @@ class Pace:
                 self.findings = (dataclasses.replace(self.findings[0], active=False),)
         elif behind and sum(busy > audio for busy, audio in self._stretches) == STRETCHES:
             loads = sorted(busy / audio for busy, audio in self._stretches)
-            self.findings = (Finding("too_slow", self._advice(loads[STRETCHES // 2], settings)),)
+            self.findings = (Finding(TOO_SLOW, self._advice(loads[STRETCHES // 2], settings)),)
 
     def _advice(self, load: float, settings: Settings) -> str:
         share = SAFE_LOAD / load

@@ -93,17 +93,23 @@ def test_a_long_history_is_the_mean_of_each_stretch(block_rows):
         "time_s": time_s,
         "mic": np.tile([1.0, 2], 3200),
         "mic_db": np.tile([-20.0, -200, -200, -200], 1600),
-        "residual_db": np.full(6400, -50.0),
         "erle_db": np.tile([10, np.nan, np.nan, np.nan, 20, np.nan, 30, np.nan], 800),
         "delay_ms": time_s,
-        "double_talk": np.zeros(6400),
     }
     blocks = (
         {name: values[at : at + block_rows] for name, values in columns.items()}
         for at in range(0, 6400, block_rows)
     )
-    history = read_history(blocks, 2, 820)
-    np.testing.assert_allclose(history.delay_ms, [history.time_s] * 2)
-    np.testing.assert_allclose(history.time_s, 500.25 + 0.4 * np.arange(800))
-    np.testing.assert_allclose(history.mic_db, np.tile([[-23.01], [np.nan]], 800), atol=0.01)
-    np.testing.assert_allclose(history.erle_db, np.tile([[20], [np.nan]], 800))
+    history = read_history(blocks, ["mic_db", "erle_db", "delay_ms"], 2, 820, max_stretches=800)
+    np.testing.assert_allclose(history["delay_ms"], history["time_s"])
+    np.testing.assert_allclose(history["time_s"], [500.25 + 0.4 * np.arange(800)] * 2)
+    np.testing.assert_allclose(history["mic_db"], np.tile([[-23.01], [-200]], 800), atol=0.01)
+    np.testing.assert_allclose(history["erle_db"], np.tile([[20], [np.nan]], 800))
+
+
+def test_a_history_without_a_limit_is_the_runs_own_rows(tmp_path):
+    replay(Scripted(4, mics=2), tmp_path / "run", SETTINGS)
+    run, names = load_run(tmp_path / "run"), ["mic_db", "erle_db", "mu"]
+    history, rows = read_history(run.metric_blocks(), names, 2, 4), run.metrics()
+    for name in ["time_s", *names]:
+        np.testing.assert_allclose(history[name].T.ravel(), rows[name])

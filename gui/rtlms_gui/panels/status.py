@@ -3,6 +3,7 @@
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QLabel, QStatusBar
 
+from rtlms.findings.codes import DEVICE_LOST
 from rtlms.reports.wording import clock
 from rtlms_gui import theme
 from rtlms_gui.engine import Engine
@@ -43,7 +44,7 @@ class StatusBar(QStatusBar):
             colour = theme.GOOD if status.state == "running" else theme.WARNING
             if status.recording and status.state == "running":
                 state, colour = "Recording", theme.ALARM
-            if any(each.code == "device_lost" and each.active for each in findings):
+            if any(each.code == DEVICE_LOST and each.active for each in findings):
                 state, colour = "Waiting for the device", theme.ALARM
         elif moment and not status:
             state = "Stored run"

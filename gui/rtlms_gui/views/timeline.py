@@ -8,6 +8,7 @@ from PyQt5.QtCore import pyqtSignal
 from rtlms.analysis.curves import envelope
 from rtlms.arrays import Floats
 from rtlms.reports.wording import clock, finding_title
+from rtlms.settings import INTERVAL_S
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
 from rtlms_gui.history import FIELDS, History
@@ -24,7 +25,7 @@ SHADED = {"double_talk": theme.WARNING, "gap": theme.ALARM, "mic_clipping": them
 EVENT_COLOURS = SHADED | {"dropout": theme.ALARM, "path_moved": theme.GOOD}
 MAX_MARKS = 150
 #: Rows further apart than this are not joined by a line.
-MAX_STEP_S = 0.25
+MAX_STEP_S = 2.5 * INTERVAL_S
 
 
 class TimelineView(View):
@@ -136,7 +137,7 @@ class TimelineView(View):
         texts = [clock(max(time_s, 0), 1)]
         if history and chosen:
             rows = history.tables[chosen.mic - 1].values
-            index = np.searchsorted(rows[0], time_s - 0.05)
+            index = np.searchsorted(rows[0], time_s - INTERVAL_S / 2)
             if index < rows.shape[1] and rows[0, index] - time_s < MAX_STEP_S:
                 row = dict(zip(FIELDS, rows[:, index], strict=True))
                 texts += [

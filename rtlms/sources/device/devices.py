@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from rtlms.errors import RtlmsError, UsageError
-from rtlms.settings import MAX_REFERENCES, MIN_TAIL_MS, Settings
+from rtlms.settings import MAX_REFERENCES, check_stream
 from rtlms.sources.device.link import Link
 from rtlms.sources.device.setup import DeviceSetup
 
@@ -93,7 +93,7 @@ def make_plan(setup: DeviceSetup, devices: Sequence[Device], probe_channels: int
             "Give --reference-channels and --mic-channels different channels."
         )
     samplerate = mic_device.samplerate if setup.samplerate is None else setup.samplerate
-    Settings(tail_ms=MIN_TAIL_MS).check_stream(samplerate, len(references), len(mics))
+    check_stream(samplerate, len(references), len(mics))
     return Plan(mic_device, mics, samplerate, references, output, second)
 
 

@@ -45,6 +45,14 @@ class Link:
         threading.Thread(target=self._listen, name="rtlms link", daemon=True).start()
         self.send(job)
 
+    def opened(self) -> Any:
+        """The answer to the job. If that is an error, the process is ended first."""
+        try:
+            return self.answer()
+        except BaseException:
+            self.close()
+            raise
+
     def send(self, message: object) -> None:
         """Send, unless the process has ended; `answer` tells of that."""
         assert self._process.stdin

@@ -18,11 +18,7 @@ class Player:
 
     def __init__(self, samplerate: int, device: str | None = None) -> None:
         self._link = Link("play", device, samplerate)
-        try:
-            self._link.answer()
-        except BaseException:
-            self._link.close()
-            raise
+        self._link.opened()
         self._blocks: queue.Queue[Floats] = queue.Queue(MAX_WAITING)
         self._open = True
         threading.Thread(target=self._send, name="rtlms player", daemon=True).start()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rtlms.errors import RtlmsError
+from rtlms.findings.codes import DEVICE_LOST
 from rtlms.snapshot import Finding
 from rtlms.sources.device.devices import Plan
 from rtlms.sources.device.link import Link
@@ -48,11 +49,7 @@ class DeviceSource(Source):
     def __init__(self, setup: DeviceSetup) -> None:
         self.setup = setup
         self._link = Link("capture", setup, None)
-        try:
-            plan, probe_channels = self._link.answer()
-        except BaseException:
-            self._link.close()
-            raise
+        plan, probe_channels = self._link.opened()
         self.plan: Plan = plan
         self.samplerate = plan.samplerate
         self.references, self.mics = len(plan.reference_channels), len(plan.mic_channels)
@@ -190,7 +187,7 @@ class DeviceSource(Source):
         if not self.lost:
             self.lost, self._lost_at = True, self._covered_until
             self._tell(
-                "device_lost",
+                DEVICE_LOST,
                 f"The device was lost: no more sound comes from {self.plan.names}. "
                 f"{str(error).splitlines()[0]} Plug it in again, and it is reopened by itself.",
             )
@@ -199,7 +196,7 @@ class DeviceSource(Source):
         self._pass_time(at_least_s=0)
         self.lost = False
         self._tell(
-            "device_lost",
+            DEVICE_LOST,
             f"{self.plan.names} was reopened after being lost for "
             f"{time.monotonic() - self._lost_at:.1f} s.",
             active=False,

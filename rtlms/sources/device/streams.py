@@ -14,6 +14,7 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError, UsageError
+from rtlms.sources.blocks import BlockReader
 from rtlms.sources.device.devices import Device, Plan
 from rtlms.sources.device.pairing import Pairing
 from rtlms.sources.device.probe import BLOCK, Playback, Probe
@@ -136,8 +137,7 @@ class ProbeCapture(Capture):
         rate, references = plan.samplerate, len(plan.reference_channels)
         inputs = max(plan.mic_channels)
         self.playback = playback = Playback(rate, references, PROBE_AHEAD_S * rate + 2 * BLOCK)
-        self._blocks = probe.blocks(rate, references)
-        self._spare = next(self._blocks)
+        self._probe = BlockReader(probe.blocks(rate, references), references)
         intake = _Intake(rate, references + inputs)
         self._intakes, self.ring = [intake], intake.ring
         self.columns = [*range(references), *_columns(plan.mic_channels, references)]
@@ -166,8 +166,7 @@ class ProbeCapture(Capture):
         assert self.playback
         ring = self.playback.ring
         while ring.free >= BLOCK:
-            ring.write(self._spare[:BLOCK])
-            self._spare = self._spare[BLOCK:] if len(self._spare) > BLOCK else next(self._blocks)
+            ring.write(self._probe.read(BLOCK))
 
 
 def _open_input(device: Device, samplerate: int, channels: int) -> tuple[_Intake, Any]:

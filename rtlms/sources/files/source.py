@@ -12,8 +12,9 @@ import numpy as np
 from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError, UsageError
-from rtlms.settings import MIN_TAIL_MS, Settings
+from rtlms.settings import check_stream
 from rtlms.snapshot import Finding
+from rtlms.sources.blocks import BlockReader
 from rtlms.sources.files.reader import AudioReader, no_samples, resampled
 from rtlms.sources.files.selection import Selection
 from rtlms.sources.source import Block, Source
@@ -51,7 +52,7 @@ class FileSource(Source):
             self._mic_columns = [channel - 1 for channel in mics]
             self.samplerate = self._mic.samplerate
             self.references, self.mics = len(references), len(mics)
-            Settings(tail_ms=MIN_TAIL_MS).check_stream(self.samplerate, self.references, self.mics)
+            check_stream(self.samplerate, self.references, self.mics)
             self._go_to_start()
             if selection.reference_channels is None and selection.mic_channels is None:
                 self.true_path = self._load_true_path()
@@ -114,8 +115,8 @@ class FileSource(Source):
         common = max(start - round(_RUN_UP_S * self.samplerate), 0) // period * period
         reference.skip_to(common * reference.samplerate // self.samplerate)
         chosen = (block.take(self._reference_columns, axis=1) for block in reference.blocks())
-        self._reference_blocks = resampled(chosen, reference.samplerate, self.samplerate)
-        self._spare: Floats = np.empty((0, self.references), np.float32)
+        blocks = resampled(chosen, reference.samplerate, self.samplerate)
+        self._resampled = BlockReader(blocks, self.references)
         self._silence_frames = 0
         self._read_reference(start - common)
         if reference.samplerate != self.samplerate:
@@ -130,12 +131,9 @@ class FileSource(Source):
 
     def _read_reference(self, frames: int) -> Floats:
         """Exactly `frames` frames at the microphone's rate, and silence past the file's end."""
-        pieces, missing = [self._spare], frames - len(self._spare)
-        while missing > 0 and (piece := next(self._reference_blocks, None)) is not None:
-            pieces.append(piece)
-            missing -= len(piece)
-        if missing > 0:
-            pieces.append(np.zeros((missing, self.references), np.float32))
+        block = self._resampled.read(frames)
+        if missing := frames - len(block):
+            block = np.pad(block, ((0, missing), (0, 0)))
             self._silence_frames += missing
             reader = self._reference
             self._tell_if_cut_off(reader)
@@ -146,9 +144,7 @@ class FileSource(Source):
                     "before the microphone does, and counts as silence from there. "
                     "If sound was still playing, check that the two files belong together.",
                 )
-        joined = np.concatenate(pieces) if len(pieces) > 1 else self._spare
-        self._spare = joined[frames:]
-        return joined[:frames]
+        return block
 
     def _tell_if_cut_off(self, reader: AudioReader) -> None:
         if reader.cut_off:

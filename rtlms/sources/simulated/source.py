@@ -1,6 +1,7 @@
 """A simulated room as a source: it needs no hardware and no files, and its path is known."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.errors import UsageError
+from rtlms.sources.blocks import BlockReader
 from rtlms.sources.simulated import synthetic
 from rtlms.sources.source import Block, Source
 
@@ -27,23 +29,15 @@ _STEP_S = 0.064
 _PIECE_S = 8.0
 
 
-class _Voice:
-    """Endless noise, speech or music."""
-
-    def __init__(self, kind: str, samplerate: int, seed: int) -> None:
-        self.kind, self._samplerate = kind, samplerate
-        self._rng = np.random.default_rng(seed)
-        self._rest: Floats = np.empty(0, np.float32)
-
-    def take(self, frames: int) -> Floats:
-        if self.kind == "noise":
-            return synthetic.LEVEL * self._rng.standard_normal(frames, dtype=np.float32)
-        if len(self._rest) < frames:
-            make = synthetic.speech if self.kind == "speech" else synthetic.music
-            piece = make(self._samplerate, _PIECE_S, seed=int(self._rng.integers(1 << 31)))
-            self._rest = np.concatenate([self._rest, piece])
-        taken, self._rest = self._rest[:frames], self._rest[frames:]
-        return taken
+def _endless(kind: str, samplerate: int, seed: int) -> Iterator[Floats]:
+    """Noise, speech or music, in (frames, 1) pieces."""
+    rng = np.random.default_rng(seed)
+    while True:
+        if kind == "noise":
+            yield synthetic.LEVEL * rng.standard_normal((samplerate, 1), dtype=np.float32)
+        else:
+            make = synthetic.speech if kind == "speech" else synthetic.music
+            yield make(samplerate, _PIECE_S, seed=int(rng.integers(1 << 31)))[:, None]
 
 
 class SimulatedRoom(Source):
@@ -66,10 +60,10 @@ class SimulatedRoom(Source):
         self._latency = round(_LATENCY_S * samplerate)
         span = self._latency + round(_RESPONSE_S * samplerate) + self._step
         self._played = np.zeros(1 << span.bit_length(), np.float32)
-        self._near = _Voice("speech", samplerate, seed + 2)
+        self._near = BlockReader(_endless("speech", samplerate, seed + 2), 1)
         self._noise = np.random.default_rng(seed + 3)
         self._talker_gain = 0.0
-        self._ready: Floats = np.empty((0, 1 + mics), np.float32)
+        self._steps = BlockReader((self._simulate() for _ in itertools.count()), 1 + mics)
         self._place_microphones()
 
     @property
@@ -89,7 +83,7 @@ class SimulatedRoom(Source):
     @property
     def signal(self) -> str:
         """What the loudspeaker plays: one of `SIGNALS`."""
-        return self._far.kind
+        return self._signal
 
     @signal.setter
     def signal(self, kind: str) -> None:
@@ -97,16 +91,15 @@ class SimulatedRoom(Source):
             raise UsageError(
                 f"The simulated room cannot play {kind!r}.\nGive one of {', '.join(SIGNALS)}."
             )
-        self._far = _Voice(kind, self.samplerate, self._seed + 1)
+        self._signal = kind
+        self._far = BlockReader(_endless(kind, self.samplerate, self._seed + 1), 1)
 
     def describe(self) -> Mapping[str, Any]:
         return {"kind": "simulated", "signal": self.signal, "seed": self._seed}
 
     def read(self, frames: int) -> Block:
-        steps = -((len(self._ready) - frames) // self._step)
-        ready = np.concatenate([self._ready, *(self._simulate() for _ in range(steps))])
-        self._ready = ready[frames:]
-        return Block(ready[:frames, :1].copy(), ready[:frames, 1:].copy())
+        block = self._steps.read(frames)
+        return Block(block[:, :1].copy(), block[:, 1:].copy())
 
     def _place_microphones(self) -> None:
         self._placed_m = self._distance_m
@@ -125,11 +118,13 @@ class SimulatedRoom(Source):
         """One step: a column for the reference, then one for each microphone."""
         if self._placed_m != self._distance_m:
             self._place_microphones()
-        reference = self._far.take(self._step)
+        reference = self._far.read(self._step)[:, 0]
         self._played = np.concatenate([self._played[self._step :], reference])
         mic = np.fft.irfft(self._spectrum * np.fft.rfft(self._played))[:, -self._step :]
         mic += _NOISE_RMS * self._noise.standard_normal(mic.shape, dtype=np.float32)
         before, self._talker_gain = self._talker_gain, _TALKER_GAIN * self.talker
         if before or self._talker_gain:
-            mic += np.linspace(before, self._talker_gain, self._step) * self._near.take(self._step)
+            mic += (
+                np.linspace(before, self._talker_gain, self._step) * self._near.read(self._step).T
+            )
         return np.vstack([reference, mic]).T.astype(np.float32)

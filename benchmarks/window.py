@@ -29,8 +29,8 @@ from rtlms.sources.device.setup import DeviceSetup
 from rtlms.sources.simulated.synthetic import convolve, room_response
 from rtlms.worker.replay import open_recording, replay
 from rtlms_gui import launch
-from rtlms_gui.memory import Memory
-from rtlms_gui.window import Window
+from rtlms_gui.controller import Controller
+from rtlms_gui.model.memory import Memory
 from scenes.virtual_room import VirtualRoom
 
 #: Sample rate, microphones, and the tail in ms.
@@ -56,14 +56,15 @@ def memory_mb():
 
 
 def open_window(folder):
-    window = Window(Memory(QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat)))
-    window.control.failed.connect(lambda message: (print(message, file=sys.stderr), os._exit(1)))
+    controller = Controller(Memory(QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat)))
+    window = controller.window
+    controller.failed.connect(lambda message: (print(message, file=sys.stderr), os._exit(1)))
     window.show()
     window.activateWindow()
     wait(window.isActiveWindow)
     warm_up()
     launch.settle()
-    return window
+    return controller, window
 
 
 class Watch(QObject):
@@ -81,15 +82,15 @@ class Watch(QObject):
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._input)
         self._timer.start(0)
-        for view in window.display.upper.views:
+        for view in window.views.top.views:
             view.plots[0].widget.viewport().installEventFilter(self)
         self._scene = None
 
     def eventFilter(self, watched, event):
         """A frame is a paint of the upper plot after the window has taken a newer snapshot."""
-        if event.type() == QEvent.Type.Paint and (chosen := self._window.display.scene.chosen):
+        if event.type() == QEvent.Type.Paint and (chosen := self._display.scene.chosen):
             if chosen.snapshot is not self._scene:
-                self.frames.append((time.perf_counter(), self._window.display.upper.view.title))
+                self.frames.append((time.perf_counter(), self._display.upper.view.title))
             self._scene = chosen.snapshot
         return False
 
@@ -101,7 +102,7 @@ class Watch(QObject):
             self._keys = self._keys[1:]
         else:
             # Over the lower plot, so that the pointer's own line counts as no frame.
-            area = self._window.display.lower.view.plots[0].widget.viewport()
+            area = self._display.lower.view.plots[0].widget.viewport()
             place, none = QPoint(100 + len(self.delays) % 400, 30), Qt.MouseButton.NoButton
             plain = Qt.KeyboardModifier.NoModifier
             move = QMouseEvent(QEvent.MouseMove, place, area.mapToGlobal(place), none, none, plain)
@@ -136,16 +137,16 @@ class Watch(QObject):
 def live(folder, samplerate, mics, tail_ms, seconds):
     path = room_response(samplerate, min(0.2, tail_ms / 1000), mics=mics)
     with VirtualRoom(path, samplerate, noise_db=-80, patient=False):
-        window = open_window(folder)
-        window.control.configure(Settings(tail_ms=tail_ms))
-        window.control.sources.device.show_setup(DeviceSetup(mic_channels=(*range(1, mics + 1),)))
-        window.control.use_device()
+        controller, window = open_window(folder)
+        controller.configure(Settings(tail_ms=tail_ms))
+        window.sources.device.show_setup(DeviceSetup(mic_channels=(*range(1, mics + 1),)))
+        controller.use_device()
         QTest.keyClick(window, " ")
-        wait(lambda: window.engine.moment)
+        wait(lambda: controller.engine.moment)
         busy_s, watch = time.process_time(), Watch(window, min(seconds / len(VIEWS), 3.75))
         wait(lambda: time.perf_counter() - watch.started > seconds)
         watch.stop()
-        busy_s, worker = time.process_time() - busy_s, window.engine.worker
+        busy_s, worker = time.process_time() - busy_s, controller.engine.worker
         window.close()
     snapshot = worker.snapshot
     erle_db = snapshot.mics[0].erle_db
@@ -168,17 +169,17 @@ def recording(folder, samplerate, mics, seconds):
         for _ in range(seconds * samplerate // len(noise)):
             take.write(np.c_[noise, heard + rng.normal(0, 1e-3, heard.shape)])
     del noise, heard
-    window = open_window(folder)
-    engine, watch = window.engine, Watch(window, 1)
-    window.control.open([file])
+    controller, window = open_window(folder)
+    engine, watch = controller.engine, Watch(window, 1)
+    controller.open([file])
     wait(lambda: engine.worker and engine.worker.finished)
     watch.stop()
 
     started = time.perf_counter()
     replay(open_recording([file])[0], Path(folder, "run"), Settings())
     replay_s, started = time.perf_counter() - started, time.perf_counter()
-    window.control.open([Path(folder, "run")])
-    wait(lambda: not engine.opening and window.display.scene.history is engine.history)
+    controller.open([Path(folder, "run")])
+    wait(lambda: not engine.opening and window.scene.history is engine.history)
     stored_s = time.perf_counter() - started
     window.close()
     return [

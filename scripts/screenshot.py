@@ -12,14 +12,15 @@ from PyQt5.QtCore import QSettings
 from PyQt5.QtTest import QTest
 
 from rtlms_gui import launch
-from rtlms_gui.memory import Memory
-from rtlms_gui.window import Window
+from rtlms_gui.controller import Controller
+from rtlms_gui.model.memory import Memory
 
 PICTURE = Path(__file__).parent.parent / "docs" / "images" / "window.png"
 
 
-def run_until(window: Window, time_s: float) -> None:
-    while (moment := window.engine.moment) is None or moment.time_s < time_s:
+def run_until(controller: Controller, time_s: float) -> None:
+    window = controller.window
+    while (moment := controller.engine.moment) is None or moment.time_s < time_s:
         if window.banner.isVisible():
             raise SystemExit(window.banner.text.text())
         QTest.qWait(20)
@@ -33,17 +34,19 @@ def main() -> None:
     os.environ.update(QT_QPA_PLATFORM="offscreen", QT_SCALE_FACTOR="1.5", QT_FONT_DPI="96")
     _application = launch.application()
     with tempfile.TemporaryDirectory() as folder:
-        window = Window(Memory(QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat)))
+        store = QSettings(f"{folder}/window.ini", QSettings.Format.IniFormat)
+        controller = Controller(Memory(store))
+        window = controller.window
         window.resize(1280, 720)
         window.show()
-        demo = window.control.sources.demo
+        demo = window.sources.demo
         demo.mics.setCurrentText("2")
         window.welcome.demo.click()
         window.commands.decibels.trigger()
         for time_s, button in ((9, demo.talker), (13, demo.talker), (18, demo.move_mic)):
-            run_until(window, time_s)
+            run_until(controller, time_s)
             button.click()
-        run_until(window, 29)
+        run_until(controller, 29)
         picture.parent.mkdir(parents=True, exist_ok=True)
         if not window.grab().save(str(picture)):
             raise SystemExit(f"{picture} cannot be written.")

@@ -59,28 +59,28 @@ def command(
         ) from error
     application = launch.application(WITHOUT_WINDOW)
 
-    from rtlms_gui.memory import Memory
-    from rtlms_gui.window import Window
+    from rtlms_gui.controller import Controller
+    from rtlms_gui.model.memory import Memory
 
-    window = Window(Memory())
-    control = window.control
-    control.configure(filter.settings(control.filter.settings))
-    control.storage, control.next_folder = kept, folder
+    controller = Controller(Memory())
+    window, sources = controller.window, controller.window.sources
+    controller.configure(filter.settings(controller.tuning.settings))
+    controller.recording.storage, controller.recording.next_folder = kept, folder
     window.commands.record.setChecked(folder is not None)
     window.show()
     window.activateWindow()
     if setup:
-        control.sources.device.show_setup(setup)
+        sources.device.show_setup(setup)
     if demo:
-        control.sources.demo.furnish(*room)
-        control.start_demo()
+        sources.demo.furnish(*room)
+        controller.start_demo()
     elif paths:
-        control.open(paths, selection, filter.settings)
+        controller.open(paths, selection, filter.settings)
     else:
-        if setup or control.sources.page is control.sources.device:
-            control.use_device()
-        window.engine.warm_up(control.filter.settings)
-    launch.run(application, window)
+        if setup or sources.page is sources.device:
+            controller.use_device()
+        controller.engine.warm_up(controller.tuning.settings)
+    launch.run(application, controller)
 
 
 def main() -> None:

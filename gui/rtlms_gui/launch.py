@@ -12,11 +12,11 @@ from PyQt5.QtCore import QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMess
 from PyQt5.QtWidgets import QApplication
 
 from rtlms.cli.shell import FAILED, say
-from rtlms_gui import theme
-from rtlms_gui.background import explain
+from rtlms_gui import style
+from rtlms_gui.model.background import explain
 
 if TYPE_CHECKING:
-    from rtlms_gui.window import Window
+    from rtlms_gui.controller import Controller
 
 XCB_PACKAGES = (
     "libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libx11-xcb1 libxkbcommon-x11-0 libxcb-icccm4 "
@@ -43,7 +43,7 @@ def application(alternative: str = "") -> QApplication:
     qInstallMessageHandler(listen)
     result = QApplication(["rtlms"])
     qInstallMessageHandler(None)
-    theme.apply(result)
+    style.apply(result)
     return result
 
 
@@ -69,9 +69,9 @@ def settle() -> None:
     sys.setswitchinterval(0.0002)
 
 
-def run(application: QApplication, window: "Window") -> None:
+def run(application: QApplication, controller: "Controller") -> None:
     """Run until the window is closed. Ctrl-C, SIGTERM and SIGHUP close it as the user would."""
-    seen: set[str] = set()
+    window, seen = controller.window, set[str]()
 
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None
@@ -82,10 +82,12 @@ def run(application: QApplication, window: "Window") -> None:
             window.banner.say(message)
 
     sys.excepthook = report
+    # What goes wrong while closing comes too late for the banner.
+    controller.failed.connect(lambda message: None if window.isVisible() else say(message))
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
     settle()
     application.exec()
     window.close()
-    if not window.ended_cleanly:
+    if not controller.ended_cleanly:
         os._exit(0)  # the interpreter's own exit can crash under a thread that is still compiling

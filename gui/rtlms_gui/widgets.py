@@ -1,24 +1,32 @@
 """Small builders for the widgets that every panel uses."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
-from PyQt5.QtCore import Qt
+from PyQt5.QtCore import QByteArray, QObject, Qt
 from PyQt5.QtGui import QPainter, QPaintEvent
 from PyQt5.QtWidgets import (
+    QAction,
     QBoxLayout,
+    QCheckBox,
     QComboBox,
     QFormLayout,
     QFrame,
     QLabel,
     QLayout,
     QLineEdit,
+    QMainWindow,
     QPushButton,
     QSizePolicy,
+    QSplitter,
     QStyledItemDelegate,
     QTabBar,
     QWidget,
 )
+
+from rtlms.sources.channels import parse_channels
+from rtlms_gui.model.memory import Memory
 
 
 def label(text: str = "", style: str = "", *, wrap: bool = False) -> QLabel:
@@ -65,6 +73,11 @@ def entry(tip: str, placeholder: str) -> QLineEdit:
     return field
 
 
+def typed_channels(field: QLineEdit) -> tuple[int, ...] | None:
+    """None if the field is empty, or `UsageError` if it holds no list of channels."""
+    return parse_channels(field.text().strip() or None)
+
+
 def button(text: str, tip: str) -> QPushButton:
     result = QPushButton(text)
     result.setToolTip(tip)
@@ -87,6 +100,35 @@ def select(box: QComboBox, value: object) -> bool:
             box.setCurrentIndex(index)
             return True
     return False
+
+
+def select_or_add(box: QComboBox, text: str, value: object) -> None:
+    if not select(box, value):
+        box.addItem(text, value)
+        select(box, value)
+
+
+def remember(memory: Memory, name: str, control: QObject) -> None:
+    """Restore a control's state now, and store it when the window closes."""
+
+    def layout(save: Callable[[], QByteArray], restore: Callable[[bytes], object]) -> None:
+        memory.keep(name, lambda: save().data().hex(), lambda text: restore(bytes.fromhex(text)))
+
+    match control:
+        case QComboBox():
+            memory.keep(name, control.currentData, partial(select, control))
+        case QTabBar():
+            memory.keep(name, control.currentIndex, control.setCurrentIndex)
+        case QCheckBox() | QAction():
+            memory.keep(name, control.isChecked, control.setChecked)
+        case QLineEdit():
+            memory.keep(name, control.text, control.setText)
+        case QSplitter():
+            layout(control.saveState, control.restoreState)
+        case QMainWindow():
+            layout(control.saveGeometry, control.restoreGeometry)
+        case _:
+            raise NotImplementedError(type(control))
 
 
 def row(*parts: QWidget | QLayout | None, spacing: int = 6) -> QBoxLayout:

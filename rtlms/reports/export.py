@@ -101,22 +101,6 @@ def path_names(snapshot: Snapshot) -> dict[tuple[int, int], str]:
     }
 
 
-def write_impulse_response(
-    snapshot: Snapshot, file: Path, mic: int = 1, reference: int = 1, with_delay: bool = False
-) -> None:
-    _write(file, impulse_response_file(snapshot, mic, reference, with_delay))
-
-
-def write_frd(
-    snapshot: Snapshot,
-    file: Path,
-    mic: int = 1,
-    reference: int = 1,
-    fraction: float | None = DEFAULT_FRACTION,
-) -> None:
-    _write(file, frd_file(snapshot, mic, reference, fraction))
-
-
 def export_files(
     snapshot: Snapshot, with_delay: bool = False, fraction: float | None = DEFAULT_FRACTION
 ) -> tuple[dict[str, bytes], list[str]]:

@@ -5,9 +5,9 @@ from PyQt5.QtCore import QSettings
 
 from rtlms.identifier import warm_up
 from rtlms.settings import Settings
-from rtlms_gui import theme
-from rtlms_gui.memory import Memory
-from rtlms_gui.window import Window
+from rtlms_gui import style
+from rtlms_gui.controller import Controller
+from rtlms_gui.model.memory import Memory
 from tests.gui.user import Recording, User
 
 # Qt's own screen in memory, so that the tests need none and never cover the developer's.
@@ -16,7 +16,7 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 @pytest.fixture(scope="session")
 def application(qapp):
-    theme.apply(qapp)
+    style.apply(qapp)
     for algorithm in ("room-vp-grza", "nlms", "grza"):
         warm_up(Settings(algorithm))
     return qapp
@@ -25,24 +25,25 @@ def application(qapp):
 @pytest.fixture
 def launch(application, qtbot, tmp_path):
     """Opens a window. Those of one test share their settings file, as launches do."""
-    windows = []
+    controllers = []
 
     def open_window():
         store = QSettings(str(tmp_path / "window.ini"), QSettings.Format.IniFormat)
-        window = Window(Memory(store))
-        windows.append(window)
-        window.control.runs_folder = tmp_path / "runs"
+        controller = Controller(Memory(store))
+        controllers.append(controller)
+        controller.recording.runs_folder = tmp_path / "runs"
+        window = controller.window
         window.resize(1280, 720)
         with qtbot.waitActive(window):
             window.show()
             window.activateWindow()
-        return User(qtbot, window)
+        return User(qtbot, controller)
 
     yield open_window
-    for window in windows:
-        window.close()
-        window.deleteLater()
-        assert window.ended_cleanly
+    for controller in controllers:
+        controller.window.close()
+        controller.window.deleteLater()
+        assert controller.ended_cleanly
 
 
 @pytest.fixture

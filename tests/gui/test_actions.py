@@ -21,6 +21,7 @@ from rtlms.sources.device.setup import DEFAULT_LEVEL_DB
 from rtlms.worker.replay import open_recording, replay
 from rtlms_gui import theme
 from tests.gui.user import drawn, marks
+from tests.scripted import RATE, SETTINGS, Scripted
 
 
 def test_first_launch_offers_the_demo_which_tracks_within_ten_seconds(launch):
@@ -31,13 +32,13 @@ def test_first_launch_offers_the_demo_which_tracks_within_ten_seconds(launch):
     before_ms, moved_at = user.reads("delay"), user.snapshot.frames
     user.click(user.sources.demo.move_mic)
     user.until(lambda: user.reads("delay") == pytest.approx(before_ms + 1000 / 343, abs=0.15))
-    user.until(lambda: user.display.scene.analysis.misalignment_db < -20)
+    user.until(lambda: user.window.scene.analysis.misalignment_db < -20)
     assert user.snapshot.frames - moved_at < 10 * user.snapshot.samplerate
 
     user.wait_seconds(1.5)
     user.click(user.sources.demo.talker)
-    user.until(lambda: "Double talk" in user.display.findings.text())
-    assert user.display.scene.analysis.misalignment_db < -15
+    user.until(lambda: "Double talk" in user.findings)
+    assert user.window.scene.analysis.misalignment_db < -15
     user.window.close()
     assert not launch().window.welcome.isVisible()
 
@@ -53,7 +54,7 @@ def test_settings_change_in_the_running_stream(user):
     user.until(lambda: user.snapshot.settings == wanted)
     assert (user.snapshot.path.shape[-1], user.snapshot.group_size) == (2048, 16)
     assert user.engine.worker.source is source
-    user.until(lambda: "Settings changed" in marks(user.display.levels.levels))
+    user.until(lambda: "Settings changed" in marks(user.views.levels.levels))
 
     for field, text, cause in [
         (user.filter.tail, "long", "not a number"),
@@ -64,7 +65,7 @@ def test_settings_change_in_the_running_stream(user):
     ]:
         user.type(field, text)
         user.until(lambda cause=cause: cause in user.message)
-        user.until(lambda: user.filter.settings == wanted)
+        user.until(lambda: user.controller.tuning.settings == wanted)
         user.click(user.window.banner.dismiss)
     assert user.engine.running
     assert user.filter.tail.text() == "128 ms"
@@ -93,6 +94,28 @@ def test_freeze_keeps_the_path_and_reset_forgets_it(user):
     user.until(lambda: user.engine.worker.finished)
 
 
+def test_recording_thaws_a_frozen_filter(user):
+    user.start_demo()
+    user.press("F")
+    assert user.controller.tuning.settings.frozen
+    user.press("Ctrl+R")
+    assert not user.window.commands.freeze.isChecked()
+    assert not user.controller.tuning.settings.frozen
+
+
+def test_a_replayed_runs_changes_are_shown_until_it_ends_and_the_users_own_hold(user, tmp_path):
+    replay(Scripted(30, {RATE // 2: Settings(tail_ms=48)}), tmp_path / "run", SETTINGS)
+    user.drop(tmp_path / "run")
+    user.until(lambda: user.filter.tail.text() == "32 ms")
+    user.choose(user.filter.algorithm, "NLMS")
+    user.choose(user.sources.files.speed, "Real time")
+    user.press("Space")
+    user.until(lambda: user.filter.tail.text() == "48 ms")
+    assert user.engine.worker.settings == Settings("nlms", 48)
+    user.press("Space")
+    assert (user.filter.tail.text(), user.filter.algorithm.currentText()) == ("32 ms", "NLMS")
+
+
 def test_second_algorithm_gives_what_it_gives_alone(user, recording, tmp_path):
     user.choose(user.filter.rival, "NLMS")
     user.drop(recording.reference, recording.mic)
@@ -100,10 +123,10 @@ def test_second_algorithm_gives_what_it_gives_alone(user, recording, tmp_path):
     source, _ = open_recording([recording.reference, recording.mic])
     replay(source, tmp_path / "alone", Settings("nlms"))
     alone = load_run(tmp_path / "alone").snapshot
-    [(_, taps)] = drawn(user.display.impulse.plot, theme.RIVAL)
+    [(_, taps)] = drawn(user.views.impulse.plot, theme.RIVAL)
     assert taps.max() == alone.path[0].max()
-    assert drawn(user.display.levels.erle, theme.RIVAL)
-    assert user.display.readouts.erle.note.text() == f"NLMS: {alone.mics[0].erle_db:.1f} dB"
+    assert drawn(user.views.levels.erle, theme.RIVAL)
+    assert user.window.readouts.erle.note.text() == f"NLMS: {alone.mics[0].erle_db:.1f} dB"
 
 
 def test_files_open_in_either_order_and_play_at_either_speed(user, recording):
@@ -139,19 +162,19 @@ def test_files_in_the_wrong_order_can_be_swapped(user, tmp_path):
 
 
 def test_clicked_moment_can_be_stored_and_overlaid(analysed, recording):
-    user, plot = analysed, analysed.display.impulse.plot
-    user.click_plot(user.display.levels.erle, 4)
+    user, plot = analysed, analysed.views.impulse.plot
+    user.click_plot(user.views.levels.erle, 4)
     user.until(lambda: user.reads("delay") == recording.BEFORE_MS)
-    assert user.display.scene.inspected_s == pytest.approx(4, abs=0.1)
+    assert user.window.scene.inspected_s == pytest.approx(4, abs=0.1)
     user.press("S")
     user.press("Esc")
     user.until(lambda: user.reads("delay") == recording.AFTER_MS)
     peaks = [x[y.argmax()] for c in (theme.STORED[0], theme.MICS[0]) for x, y in drawn(plot, c)]
     assert peaks == pytest.approx([recording.BEFORE_MS, recording.AFTER_MS], abs=0.3)
     user.press("2")
-    user.until(lambda: drawn(user.display.frequency.magnitude, theme.STORED[0]))
+    user.until(lambda: drawn(user.views.frequency.magnitude, theme.STORED[0]))
     user.press("Shift+S")
-    user.until(lambda: not drawn(user.display.frequency.magnitude, theme.STORED[0]))
+    user.until(lambda: not drawn(user.views.frequency.magnitude, theme.STORED[0]))
 
 
 def test_run_folder_shows_its_history_and_replays(user, recording, tmp_path):
@@ -161,8 +184,8 @@ def test_run_folder_shows_its_history_and_replays(user, recording, tmp_path):
     user.until(lambda: user.reads("delay") == recording.AFTER_MS)
     assert "Stored run" in user.window.status.state.text()
     assert user.filter.tail.text() == "100 ms"
-    assert "Path moved" in marks(user.display.levels.levels)
-    user.click_plot(user.display.levels.levels, 4.3)
+    assert "Path moved" in marks(user.views.levels.levels)
+    user.click_plot(user.views.levels.levels, 4.3)
     user.until(lambda: user.reads("delay") == recording.BEFORE_MS)
     user.press("Space")
     user.wait_for_end()
@@ -174,7 +197,7 @@ def test_closing_finishes_a_recording_which_replays_exactly(user, tmp_path):
     unrecorded = user.engine.history
     user.press("Ctrl+R")
     user.until(lambda: "Recording" in user.window.status.state.text())
-    user.until(lambda: user.display.scene.history is not unrecorded)
+    user.until(lambda: user.window.scene.history is not unrecorded)
     user.until(lambda: user.engine.history.end_s > 1)
     user.drop(tmp_path)
     assert "being recorded" in user.message
@@ -211,7 +234,7 @@ def test_exports_hold_what_is_on_view(analysed, recording, tmp_path):
 
     user.press("Ctrl+P")
     user.answer_dialog(tmp_path / "view.png")
-    assert QImage(str(tmp_path / "view.png")).size() == user.display.plots.size()
+    assert QImage(str(tmp_path / "view.png")).size() == user.window.plots.size()
     assert "view.png" in user.window.status.note.text()
 
     (tmp_path / "dangling.png").symlink_to(tmp_path / "missing" / "view.png")
@@ -255,12 +278,12 @@ def test_settings_and_layout_are_remembered_but_no_loud_level(launch, level_db, 
     user.window.close()
 
     user = launch()
-    assert user.filter.settings == Settings("nlms", 500)
+    assert user.controller.tuning.settings == Settings("nlms", 500)
     assert user.sources.device.level.value() == restored_db
-    assert user.display.impulse.in_db
-    assert user.display.upper.view is user.display.decay
-    assert user.display.lower.view is user.display.waveform
-    assert not user.display.side.isVisible()
+    assert user.views.impulse.in_db
+    assert user.views.top.view is user.views.decay
+    assert user.views.bottom.view is user.views.waveform
+    assert not user.window.side.isVisible()
     assert user.engine.worker is None
 
 
@@ -271,7 +294,7 @@ def test_damaged_settings_read_as_defaults(launch, tmp_path, value):
     damaged = [line.split("=")[0] + f"={value}" * ("=" in line) for line in lines]
     (tmp_path / "window.ini").write_text("\n".join(damaged))
     user = launch()
-    assert user.filter.settings == Settings()
+    assert user.controller.tuning.settings == Settings()
     assert user.sources.device.level.value() == DEFAULT_LEVEL_DB
 
 

@@ -1,6 +1,7 @@
 """`rtlms-gui` as a process."""
 
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 import pytest
 
 from rtlms.runs import load_run
+from rtlms_gui import model
 
 COMMAND = [sys.executable, "-c", "from rtlms_gui.app import main; main()"]
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses X11's and XDG's variables")
@@ -58,6 +60,15 @@ def test_what_cannot_work_gets_one_message(environment, arguments, status, cause
     assert result.returncode == status
     assert cause in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_the_model_loads_no_widgets():
+    """import-linter cannot tell one part of PyQt5 from another."""
+    names = [each.name for each in pkgutil.iter_modules(model.__path__, "rtlms_gui.model.")]
+    program = f"import sys, {', '.join(names)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "rtlms_gui.model.engine" in loaded
+    assert "PyQt5.QtWidgets" not in loaded
 
 
 def test_this_pyqt_keeps_its_arguments():

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtlms_gui.history import History
-from rtlms_gui.stores import Rolling, Thinned
+from rtlms_gui.model.history import History
+from rtlms_gui.model.stores import Rolling, Thinned
 from rtlms_gui.views.plot import Plot
 from rtlms_gui.views.view import reduced
 

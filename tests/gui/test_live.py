@@ -102,7 +102,7 @@ def test_missing_refusing_and_unplugged_devices_each_get_a_message(room, user, t
 
     room.unplug()
     user.until(lambda: "device was lost" in user.message)
-    user.until(lambda: "Frames lost" in marks(user.display.levels.levels))
+    user.until(lambda: "Frames lost" in marks(user.views.levels.levels))
     user.until(lambda: user.window.status.lost.text() != "Lost frames 0")
     room.plug()
     user.until(lambda: not user.message)

@@ -25,7 +25,7 @@ def noise(frames, rms=0.1, seed=0):
 
 
 def test_coefficients_are_drawn_in_ms_with_delay_reflection_and_groups(analysed, recording):
-    view = analysed.display.impulse
+    view = analysed.views.impulse
     [(x, y)] = drawn(view.plot, FIRST)
     assert len(x) < analysed.snapshot.path.shape[-1]  # decimated, and yet both peaks are whole
     assert (x[y.argmax()], x[y.argmin()]) == pytest.approx((55, 65), abs=0.3)
@@ -43,20 +43,20 @@ def test_coefficients_are_drawn_in_ms_with_delay_reflection_and_groups(analysed,
 
 
 def test_each_microphone_keeps_its_colour_and_can_be_chosen(analysed, recording):
-    display = analysed.display
-    [(x, y)] = drawn(display.impulse.plot, SECOND)
+    window = analysed.window
+    [(x, y)] = drawn(window.views.impulse.plot, SECOND)
     assert x[y.argmax()] == pytest.approx(recording.SECOND_MS, abs=0.3)
-    assert drawn(display.levels.erle, SECOND)
-    assert [meter.colour for meter in display.meters.meters[1:]] == [FIRST, SECOND]
+    assert drawn(window.views.levels.erle, SECOND)
+    assert [meter.colour for meter in window.side.meters.meters[1:]] == [FIRST, SECOND]
     assert analysed.reads("delay") == recording.AFTER_MS
     analysed.press("N")
     analysed.until(lambda: analysed.reads("delay") == recording.SECOND_MS)
-    analysed.click(display.overlay)
-    analysed.until(lambda: not drawn(display.impulse.plot, FIRST))
+    analysed.click(window.side.overlay)
+    analysed.until(lambda: not drawn(window.views.impulse.plot, FIRST))
 
 
 def test_timeline_has_levels_erle_and_events(analysed, recording):
-    view = analysed.display.levels
+    view = analysed.views.levels
     second = recording.heard[16_000 * 4 : 16_000 * 5, 0]
     mic_db, floor_db = 10 * np.log10(np.mean(second**2)), 20 * np.log10(5e-4)
     [(time_s, level)] = drawn(view.levels, theme.REFERENCE)
@@ -71,19 +71,19 @@ def test_timeline_has_levels_erle_and_events(analysed, recording):
     start, end = recording.TALK_S
     assert "Double talk" in marks(view.levels)
     assert any(band.left < end and band.right > start for band in view.levels.bands.items)
-    assert "Path moved" in analysed.display.findings.text()
+    assert "Path moved" in analysed.findings
     assert "Lost frames 0" in analysed.window.status.lost.text()
     assert analysed.window.status.load.text().endswith("%")
 
 
 def test_error_waveform_zooms_to_single_samples(analysed, recording):
-    view = analysed.display.waveform
+    view = analysed.views.waveform
     analysed.press("6")
     [(_, mic)], [(time_s, residual)] = drawn(view.plot, theme.FAINT), drawn(view.plot, FIRST)
     assert (mic.min(), mic.max()) == (recording.heard[:, 0].min(), recording.heard[:, 0].max())
     assert np.abs(residual[(time_s > 4) & (time_s < 5)]).max() < 0.005
 
-    analysed.choose(analysed.display.span, "Last 50 ms")
+    analysed.choose(analysed.views.span, "Last 50 ms")
     analysed.window.resize(1800, 720)
     analysed.until(lambda: len(drawn(view.plot, theme.FAINT)[0][0]) >= 1600)
     [(_, mic)] = drawn(view.plot, theme.FAINT)
@@ -98,14 +98,14 @@ def test_step_size_and_attraction_are_those_of_the_filter(user, recording):
     user.drop(recording.reference, recording.mic)
     user.wait_for_end()
     user.press("7")
-    view = user.display.adaptation
+    view = user.views.adaptation
     assert drawn(view.step, FIRST)[0][1][-1] == pytest.approx(-2)
     assert drawn(view.attraction, FIRST)[0][1][-1] == pytest.approx(-7)
     assert user.read_at(view, 5)[2:] == pytest.approx([0.01, 1e-7])
 
 
 def test_response_is_that_of_the_two_taps_and_can_be_smoothed(analysed, recording):
-    view = analysed.display.frequency
+    view = analysed.views.frequency
 
     def trusted(plot):
         x, y = drawn(plot, FIRST)[-1]
@@ -134,7 +134,7 @@ def test_response_fades_where_the_reference_is_silent(user, tmp_path):
     user.drop(take(tmp_path, played, 0.5 * np.roll(played, 400) + noise(80_000, 1e-3, 1)))
     user.wait_for_end()
     user.press("2")
-    plot = user.display.frequency.magnitude
+    plot = user.views.frequency.magnitude
     user.until(lambda: drawn(plot, FIRST))
     (x, faded), (_, solid) = drawn(plot, FIRST)
     assert np.isfinite(faded).all()
@@ -149,9 +149,9 @@ def test_decay_and_drift_of_a_known_room(user, tmp_path):
     user.drop(take(tmp_path, played, np.roll(convolve(played, path), 320) + noise(128_000, 1e-5)))
     user.wait_for_end()
     assert user.reads("decay") == pytest.approx(0.2, abs=0.02)
-    assert user.display.path_table.values["polarity"].text() == "normal"
+    assert user.window.side.path_table.values["polarity"].text() == "normal"
     user.press("3")
-    view = user.display.decay
+    view = user.views.decay
     user.until(lambda: drawn(view.plot, FIRST))
     [(ms, level)] = drawn(view.plot, FIRST)
     assert np.interp(100, ms, level) - np.interp(50, ms, level) == pytest.approx(-15, abs=1.5)
@@ -163,7 +163,7 @@ def test_decay_and_drift_of_a_known_room(user, tmp_path):
 
 
 def test_waterfall_shows_the_move(analysed, recording):
-    view = analysed.display.waterfall
+    view = analysed.views.waterfall
     analysed.press("4")
     left, right = view.plot.x_span
     picture = view.image.image
@@ -176,10 +176,10 @@ def test_waterfall_shows_the_move(analysed, recording):
 def test_true_path_is_drawn_where_it_is_known(user):
     user.drop(EXAMPLES / "line_ref.wav", EXAMPLES / "line_mic.wav")
     user.wait_for_end()
-    view, truth = user.display.impulse, soundfile.read(EXAMPLES / "line_true_path.wav")[0]
+    view, truth = user.views.impulse, soundfile.read(EXAMPLES / "line_true_path.wav")[0]
     heights = np.concatenate([y for _, y in drawn(view.plot, theme.TRUTH)])
     assert (heights.min(), heights.max()) == pytest.approx((truth.min(), truth.max()))
-    assert float(user.display.path_table.values["truth"].text().split()[0]) < -25
+    assert float(user.window.side.path_table.values["truth"].text().split()[0]) < -25
     user.click(view.truth)
     user.until(lambda: not drawn(view.plot, theme.TRUTH))
 
@@ -191,7 +191,7 @@ def test_meters_read_levels_and_hold_a_clip_that_is_long_over(user, tmp_path):
     clipped[20_000:24_000] = np.clip(100 * clipped[20_000:24_000], -1, 1)
     user.drop(take(tmp_path, played, clean, clipped))
     user.wait_for_end()
-    meters = user.display.meters
+    meters = user.window.side.meters
     assert [meter.level_db for meter in meters.meters] == pytest.approx([-20, -40, -40], abs=1)
     assert [meter.clipped for meter in meters.meters] == [False, False, True]
     user.qtbot.mouseClick(meters, LEFT, pos=QPoint(meters.width() - 5, 50))
@@ -203,11 +203,11 @@ def test_without_an_echo_every_view_says_so_and_no_figure_is_given(user):
     user.drop(EXAMPLES / "headset_ref.wav", EXAMPLES / "headset_mic.wav")
     user.wait_for_end()
     assert [user.reads(name) for name in ("delay", "erle", "decay")] == [None] * 3
-    assert "No echo" in user.display.findings.text()
+    assert "No echo" in user.findings
     assert not user.window.commands.export_path.isEnabled()
     for key in "1234":
         user.press(key)
-        user.until(lambda: "echo" in user.display.upper.view.hint.text())
+        user.until(lambda: "echo" in user.views.top.view.hint.text())
 
 
 def test_sixteen_microphones_and_two_references_fit_at_1280_by_720(user, tmp_path):
@@ -219,10 +219,10 @@ def test_sixteen_microphones_and_two_references_fit_at_1280_by_720(user, tmp_pat
     user.type(user.filter.tail, "50")
     user.drop(tmp_path / "mic.wav", tmp_path / "ref.wav")
     user.wait_for_end()
-    user.choose(user.display.path_choice, "Mic 16, ref 2")
+    user.choose(user.window.side.path_choice, "Mic 16, ref 2")
     for key in "7654321":
         user.press(key)
         user.settle()
         assert (user.window.width(), user.window.height()) == (1280, 720)
-    assert len({colour for _, _, colour in user.display.impulse.plot.curves()}) == 16
-    assert user.display.impulse.plot.box.width() > 600
+    assert len({colour for _, _, colour in user.views.impulse.plot.curves()}) == 16
+    assert user.views.impulse.plot.box.width() > 600

@@ -7,7 +7,7 @@ import soundfile
 from PyQt5.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PyQt5.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QMouseEvent
 from PyQt5.QtTest import QTest
-from PyQt5.QtWidgets import QApplication, QFileDialog, QLineEdit
+from PyQt5.QtWidgets import QApplication, QFileDialog, QLabel, QLineEdit, QWidget
 
 from rtlms.sources.simulated.synthetic import convolve, speech
 
@@ -48,18 +48,18 @@ class Recording:
 
 
 class User:
-    def __init__(self, qtbot, window):
-        self.qtbot, self.window = qtbot, window
-        self.display, self.engine = window.display, window.engine
-        self.sources, self.filter = window.control.sources, window.control.filter
+    def __init__(self, qtbot, controller):
+        self.qtbot, self.controller, self.engine = qtbot, controller, controller.engine
+        self.window = window = controller.window
+        self.views, self.sources, self.filter = window.views, window.sources, window.filter
 
     def until(self, condition, seconds=40):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=1000 * seconds)
 
     def press(self, keys):
-        self.window.refresh()
+        self.controller.refresh()
         QTest.keySequence(self.window, QKeySequence(keys))
-        self.window.refresh()
+        self.controller.refresh()
 
     def click(self, button):
         assert button.isVisible()
@@ -74,7 +74,7 @@ class User:
         assert box.isEnabled()
         self.until(lambda: box.findText(text) >= 0)
         box.setCurrentText(text)
-        self.window.refresh()
+        self.controller.refresh()
 
     def type(self, field, text):
         field.selectAll()
@@ -131,8 +131,8 @@ class User:
 
     def settle(self):
         """Wait until the analysis and the read-outs are those of the trace on view."""
-        self.window.refresh()
-        scene = lambda: self.display.scene  # noqa: E731
+        self.controller.refresh()
+        scene = lambda: self.window.scene  # noqa: E731
         self.until(lambda: scene().analysis and scene().analysis.trace.key == scene().chosen.key)
         self.qtbot.wait(250)
 
@@ -147,12 +147,17 @@ class User:
 
     def reads(self, name):
         """A large read-out's number, or None for its dash."""
-        value = getattr(self.display.readouts, name).value
+        value = getattr(self.window.readouts, name).value
         return float(value.text()) if value.isEnabled() else None
 
     @property
     def snapshot(self):
         return self.engine.worker and self.engine.worker.snapshot
+
+    @property
+    def findings(self):
+        entries = self.window.side.findings.findChild(QWidget, "list").findChildren(QLabel)
+        return "\n".join(each.text() for each in entries)
 
     @property
     def message(self):

@@ -5,10 +5,18 @@ from collections.abc import Callable
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QCheckBox, QSlider, QWidget
 
-from rtlms.settings import DEMO_SAMPLERATE
+from rtlms.settings import DEMO_SAMPLERATE, Settings
 from rtlms.sources.simulated.source import MAX_DISTANCE_M, MIN_DISTANCE_M, SIGNALS, SimulatedRoom
 from rtlms.sources.source import Source
-from rtlms_gui.widgets import button, choice, column, form, label, row, select
+from rtlms_gui.widgets import (
+    button,
+    choice,
+    column,
+    form,
+    label,
+    row,
+    select_or_add,
+)
 
 #: The places, in decimetres, that the button sends the microphone to in turn.
 TOUR = (10, 20, 6, 15)
@@ -51,11 +59,9 @@ class DemoPage(QWidget):
 
     def furnish(self, samplerate: int, mics: int) -> None:
         self.samplerate = samplerate
-        if not select(self.mics, mics):
-            self.mics.addItem(str(mics), mics)
-            select(self.mics, mics)
+        select_or_add(self.mics, str(mics), mics)
 
-    def opener(self) -> Callable[[], Source]:
+    def opener(self, settings: Settings) -> Callable[[], Source]:
         room = self.room = SimulatedRoom(self.samplerate, self.mics.currentData())
         self._steer()
         return lambda: room

@@ -7,7 +7,8 @@ from PyQt5.QtCore import QEvent, Qt, pyqtSignal
 from PyQt5.QtGui import QKeyEvent
 from PyQt5.QtWidgets import QComboBox, QSpinBox, QWidget
 
-from rtlms.sources.channels import channels_text, parse_channels
+from rtlms.settings import Settings
+from rtlms.sources.channels import channels_text
 from rtlms.sources.device.devices import Device, list_devices
 from rtlms.sources.device.setup import (
     DEFAULT_LEVEL_DB,
@@ -19,9 +20,21 @@ from rtlms.sources.device.setup import (
 from rtlms.sources.device.source import DeviceSource
 from rtlms.sources.source import Source
 from rtlms_gui import dialogs
-from rtlms_gui.background import Background
-from rtlms_gui.memory import Memory
-from rtlms_gui.widgets import button, choice, column, entry, form, holder, label, select
+from rtlms_gui.model.background import Background
+from rtlms_gui.model.memory import Memory
+from rtlms_gui.widgets import (
+    button,
+    choice,
+    column,
+    entry,
+    form,
+    holder,
+    label,
+    remember,
+    select,
+    select_or_add,
+    typed_channels,
+)
 
 RATES = (8000, 16000, 32000, 44100, 48000, 88200, 96000, 192000)
 #: Entries of the reference list that are no probe. A file's name cannot look like them.
@@ -91,41 +104,35 @@ class DevicePage(QWidget):
         self.setLayout(column(inputs, *rows, self._note, self.rescan, spacing=5))
 
         self._background = Background()
+        self._background.failed.connect(self._none_found)
         self._scanned = False
         self._reference_before = PROBES[0]
         self.reference.currentIndexChanged.connect(self._reference_chosen)
         self.rescan.clicked.connect(self.scan)
-        self._memory = memory
         for name in ("mic_channels", "rate", "output_channels", "reference_channels"):
-            memory.keep(f"device/{name}", getattr(self, name))
+            remember(memory, f"device/{name}", getattr(self, name))
         for name, box in self._device_boxes().items():
             self._fill(box, [], memory.get(f"device/{name}", "") or None)
+            memory.keep(f"device/{name}", box.currentData)
         self._choose_reference(memory.get("device/reference", PROBES[0]))
         remembered_db = memory.get("device/level_db", round(DEFAULT_LEVEL_DB))
         self.level.setValue(round(max(min(remembered_db, DEFAULT_LEVEL_DB), MIN_LEVEL_DB)))
+        memory.keep("device/reference", self.reference.currentData)
+        memory.keep("device/level_db", self.level.value)
         self._reference_chosen()
-
-    def remember(self) -> None:
-        for name, box in self._device_boxes().items():
-            self._memory.put(f"device/{name}", box.currentData())
-        self._memory.put("device/reference", self.reference.currentData())
-        self._memory.put("device/level_db", self.level.value())
 
     def setup(self) -> DeviceSetup:
         """What the fields say, or `UsageError`."""
         self.level.interpretText()  # a level that is typed counts, with or without Return
         reference = self.reference.currentData()
         plays = reference not in (LOOPBACK, SECOND_INPUT)
-        recorded = self.reference_channels.text().strip() or "1"
         return DeviceSetup(
             input_device=self.input.currentData(),
             output_device=self.output.currentData() if plays else None,
             reference_device=self.second_input.currentData() if reference == SECOND_INPUT else None,
-            mic_channels=parse_channels(self.mic_channels.text().strip() or None),
-            reference_channels=None if plays else parse_channels(recorded),
-            output_channels=parse_channels(self.output_channels.text().strip() or None)
-            if plays
-            else None,
+            mic_channels=typed_channels(self.mic_channels),
+            reference_channels=None if plays else typed_channels(self.reference_channels) or (1,),
+            output_channels=typed_channels(self.output_channels) if plays else None,
             samplerate=self.rate.currentData(),
             probe=reference if plays else DeviceSetup.probe,
             level_db=self.level.value(),
@@ -138,14 +145,12 @@ class DevicePage(QWidget):
         self._scanned = False
         for name in ("mic_channels", "output_channels", "reference_channels"):
             getattr(self, name).setText(channels_text(getattr(setup, name)))
-        if not select(self.rate, setup.samplerate):
-            self.rate.addItem(f"{setup.samplerate} Hz", setup.samplerate)
-            select(self.rate, setup.samplerate)
+        select_or_add(self.rate, f"{setup.samplerate} Hz", setup.samplerate)
         recorded = SECOND_INPUT if setup.reference_device else LOOPBACK
         self._choose_reference(setup.probe if setup.plays else recorded)
         self.level.setValue(round(setup.level_db))
 
-    def opener(self) -> Callable[[], Source]:
+    def opener(self, settings: Settings) -> Callable[[], Source]:
         setup = self.setup()
         return lambda: DeviceSource(setup)
 
@@ -164,17 +169,14 @@ class DevicePage(QWidget):
         self._scanned = True
         self.searching.emit()
         self._note.setText("Looking for devices…")
-        self._background.run(list_devices, self._list, self._none_found)
+        self._background.run(list_devices, self._list)
 
     def _device_boxes(self) -> dict[str, QComboBox]:
         return {"input": self.input, "output": self.output, "second_input": self.second_input}
 
     def _list(self, devices: list[Device]) -> None:
         for box in self._device_boxes().values():
-            usable = [
-                each for each in devices if (each.outputs if box is self.output else each.inputs)
-            ]
-            self._fill(box, usable, box.currentData())
+            self._fill(box, devices, box.currentData())
         if any(device.inputs for device in devices):
             self._note.setText("Nothing plays until you press Start.")
         else:
@@ -193,13 +195,12 @@ class DevicePage(QWidget):
         if box is not self.second_input:
             box.addItem("System default", None)
         for device in devices:
-            box.addItem(device.name, device.full_name)
-            count = device.outputs if box is self.output else device.inputs
-            tip = f"{device.host_api}: {count} channels, {device.samplerate / 1000:g} kHz"
-            box.setItemData(box.count() - 1, tip, Qt.ItemDataRole.ToolTipRole)
-        if chosen and not select(box, chosen):
-            box.addItem(chosen, chosen)
-            select(box, chosen)
+            if count := device.channels("output" if box is self.output else "input"):
+                box.addItem(device.name, device.full_name)
+                tip = f"{device.host_api}: {count} channels, {device.samplerate / 1000:g} kHz"
+                box.setItemData(box.count() - 1, tip, Qt.ItemDataRole.ToolTipRole)
+        if chosen:
+            select_or_add(box, chosen, chosen)
         if view := box.view():
             view.setMinimumWidth(view.sizeHintForColumn(0) + 30)
 

@@ -8,12 +8,23 @@ from PyQt5.QtWidgets import QWidget
 
 from rtlms.errors import UsageError
 from rtlms.settings import Settings
-from rtlms.sources.channels import channels_text, parse_channels
+from rtlms.sources.channels import channels_text
 from rtlms.sources.files.selection import Selection
 from rtlms.sources.source import Source
 from rtlms.worker.replay import open_recording
-from rtlms_gui.memory import Memory
-from rtlms_gui.widgets import ShortLabel, button, choice, column, entry, form, plain_tip, row
+from rtlms_gui.model.memory import Memory
+from rtlms_gui.widgets import (
+    ShortLabel,
+    button,
+    choice,
+    column,
+    entry,
+    form,
+    plain_tip,
+    remember,
+    row,
+    typed_channels,
+)
 
 
 class FilesPage(QWidget):
@@ -21,8 +32,10 @@ class FilesPage(QWidget):
         super().__init__()
         self.paths: list[Path] = []
         self.is_run = False
+        #: Those that the open run folder started with.
+        self.run_settings = Settings()
         #: What the command line said. The fields have the last word on the channels.
-        self.given = Selection()
+        self._given = Selection()
         self.open = button("Open…", "Open one file with both signals, or a pair of files")
         self.open_run = button("Run…", "Open a run folder")
         self.swap = button("Swap", "Exchange the reference and the microphone file")
@@ -39,11 +52,11 @@ class FilesPage(QWidget):
             ("Speed", self.speed),
         )
         self.setLayout(column(row(self.open, self.open_run, self.swap, spacing=4), fields))
-        memory.keep("files/realtime", self.speed)
+        remember(memory, "files/realtime", self.speed)
         self.choose([], Selection())
 
     def choose(self, paths: Sequence[Path], selection: Selection) -> None:
-        self.paths, self.given = list(paths), selection
+        self.paths, self._given = list(paths), selection
         self.is_run = len(paths) == 1 and paths[0].is_dir()
         for field, path in ((self.reference_name, paths[:1]), (self.mic_name, paths[-1:])):
             field.setText(path[0].name if path else "none")
@@ -52,19 +65,21 @@ class FilesPage(QWidget):
         self.mic_channels.setText(channels_text(selection.mic_channels))
         self.set_running(False)
 
-    def selection(self) -> Selection:
-        """What the fields say, or `UsageError`."""
-        return replace(
-            self.given,
-            reference_channels=parse_channels(self.reference_channels.text().strip() or None),
-            mic_channels=parse_channels(self.mic_channels.text().strip() or None),
-        )
+    def swapped(self) -> tuple[list[Path], Selection]:
+        """The files the other way round. The channels were chosen for the first order."""
+        return self.paths[::-1], replace(self._given, reference_channels=None, mic_channels=None)
 
-    def opener(self, adjust: Callable[[Settings], Settings]) -> Callable[[], Source]:
+    def opener(self, settings: Settings) -> Callable[[], Source]:
+        """What the user has changed in a stored run's settings holds through its own changes."""
         if not self.paths:
             raise UsageError("No recording is chosen.\nPress Open, or drop files on the window.")
-        paths, selection = self.paths, self.selection()
-        return lambda: open_recording(paths, selection, adjust)[0]
+        paths, choices = self.paths, settings.choices_over(self.run_settings)
+        selection = replace(
+            self._given,
+            reference_channels=typed_channels(self.reference_channels),
+            mic_channels=typed_channels(self.mic_channels),
+        )
+        return lambda: open_recording(paths, selection, lambda each: each.overlaid(choices))[0]
 
     def set_running(self, running: bool) -> None:
         self.swap.setEnabled(len(self.paths) == 2)

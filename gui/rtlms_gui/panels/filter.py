@@ -8,15 +8,18 @@ from PyQt5.QtWidgets import QLineEdit
 
 from rtlms.errors import UsageError
 from rtlms.filters import registry
-from rtlms.filters.catalogue import Algorithm
 from rtlms.settings import Settings
-from rtlms_gui.widgets import Card, add_field, choice, entry, form, holder, select
-
-
-def describe(name: str) -> Algorithm:
-    """A stored run may name an algorithm that is not loaded."""
-    known = name in registry.algorithms()
-    return registry.describe(name) if known else Algorithm(name, "", False, {})
+from rtlms_gui.model.tuning import Tuning
+from rtlms_gui.model.wording import describe
+from rtlms_gui.widgets import (
+    Card,
+    add_field,
+    choice,
+    entry,
+    form,
+    holder,
+    select_or_add,
+)
 
 
 def _number(field: QLineEdit, unit: str = "") -> float | None:
@@ -36,13 +39,14 @@ def _text(value: float | None, unit: str = "") -> str:
 
 
 class FilterPanel(Card):
-    """Shows `settings`. An edit is only a request, which the owner grants with `show_settings`."""
+    """Shows the settings of `tuning`. An edit is only a request, which may be refused."""
 
     edited = pyqtSignal(Settings)
     refused = pyqtSignal(str)
 
-    def __init__(self) -> None:
+    def __init__(self, tuning: Tuning) -> None:
         super().__init__("Filter")
+        self._tuning = tuning
         names = [(describe(name).title, name) for name in registry.algorithms()]
         self.algorithm = choice("The adaptive filter. The first needs no tuning.", names)
         for index, name in enumerate(registry.algorithms()):
@@ -72,21 +76,34 @@ class FilterPanel(Card):
         self.algorithm.currentIndexChanged.connect(self._algorithm_chosen)
         for field in (self.tail, self.delay, self.group):
             field.editingFinished.connect(self.commit)
-        self.settings = Settings()
-        self.show_settings(self.settings)
+        tuning.changed.connect(self._show)
+        self._show()
 
-    @property
-    def rival_settings(self) -> Settings | None:
-        if (name := self.rival.currentData()) is None:
-            return None
-        return replace(self.settings, algorithm=name, parameters={}, group_size=None)
+    def commit(self) -> None:
+        """Take what is typed in the fields."""
+        try:
+            tail_ms, group = _number(self.tail, "ms"), _number(self.group, "taps")
+            if group is not None and not group.is_integer():
+                raise UsageError(f"A group cannot have {group:g} taps.\nGive a whole number.")
+            values = {name: _number(field) for name, field in self.parameters.items()}
+            settings = replace(
+                self._tuning.settings,
+                tail_ms=Settings.tail_ms if tail_ms is None else tail_ms,
+                delay_ms=_number(self.delay, "ms"),
+                group_size=None if group is None else int(group),
+                parameters={name: value for name, value in values.items() if value is not None},
+            )
+        except UsageError as error:
+            self.refused.emit(str(error))
+        else:
+            if settings != self._tuning.settings:
+                self.edited.emit(settings)
+        self._show()
 
-    def show_settings(self, settings: Settings) -> None:
-        self.settings = settings
+    def _show(self) -> None:
+        settings = self._tuning.settings
         algorithm = describe(settings.algorithm)
-        if not select(self.algorithm, settings.algorithm):
-            self.algorithm.addItem(algorithm.title, settings.algorithm)
-            select(self.algorithm, settings.algorithm)
+        select_or_add(self.algorithm, algorithm.title, settings.algorithm)
         self.tail.setText(_text(settings.tail_ms, "ms"))
         self.delay.setText(_text(settings.delay_ms, "ms"))
         self.group.setText(_text(settings.group_size))
@@ -97,31 +114,10 @@ class FilterPanel(Card):
         for name, field in self.parameters.items():
             field.setText(_text(settings.parameters.get(name)))
 
-    def commit(self) -> None:
-        """Take what is typed in the fields."""
-        try:
-            tail_ms, group = _number(self.tail, "ms"), _number(self.group, "taps")
-            if group is not None and not group.is_integer():
-                raise UsageError(f"A group cannot have {group:g} taps.\nGive a whole number.")
-            values = {name: _number(field) for name, field in self.parameters.items()}
-            settings = replace(
-                self.settings,
-                tail_ms=Settings.tail_ms if tail_ms is None else tail_ms,
-                delay_ms=_number(self.delay, "ms"),
-                group_size=None if group is None else int(group),
-                parameters={name: value for name, value in values.items() if value is not None},
-            )
-        except UsageError as error:
-            self.refused.emit(str(error))
-        else:
-            if settings != self.settings:
-                self.edited.emit(settings)
-        self.show_settings(self.settings)
-
     def _algorithm_chosen(self) -> None:
-        if (name := self.algorithm.currentData()) != self.settings.algorithm:
-            self.edited.emit(replace(self.settings, algorithm=name, parameters={}, group_size=None))
-            self.show_settings(self.settings)
+        if (name := self.algorithm.currentData()) != self._tuning.settings.algorithm:
+            self.edited.emit(self._tuning.settings.with_algorithm(name))
+            self._show()
 
     def _offer(self, helps: Mapping[str, str]) -> None:
         for field in self.parameters.values():

@@ -1,6 +1,5 @@
 """What the window says in words: errors, findings, and its greeting."""
 
-import re
 from collections.abc import Sequence
 
 from PyQt5.QtCore import Qt
@@ -10,32 +9,8 @@ from rtlms.reports.wording import finding_title
 from rtlms.snapshot import Finding
 from rtlms_gui import theme
 from rtlms_gui.icons import icon
+from rtlms_gui.model.wording import in_window_terms
 from rtlms_gui.widgets import Card, column, holder, label, row
-
-#: The library's messages name command-line options. Here those are fields and commands.
-FIELD_NAMES = {
-    "--algorithm": "Algorithm",
-    "--tail-ms": "Tail",
-    "--delay-ms": "Delay",
-    "--group-size": "Group size",
-    "--mic-channels": "Mic channels",
-    "--reference-channels": "Ref channels",
-    "--output-channels": "Out channels",
-    "--input-device": "Input",
-    "--output-device": "Output",
-    "--samplerate": "Rate",
-    "--level-db": "Level",
-    "--probe": "Reference",
-    "--reference-device": "Reference",
-}
-
-
-def in_window_terms(message: str) -> str:
-    return re.sub(
-        r"(?<![^\s(])--[a-z-]+",
-        lambda option: f"“{FIELD_NAMES[option[0]]}”" if option[0] in FIELD_NAMES else option[0],
-        message,
-    )
 
 
 class Banner(QFrame):
@@ -92,11 +67,6 @@ class Findings(Card):
         content = holder(column(*entries, None, spacing=9))
         content.setObjectName("list")
         self._area.setWidget(content)
-
-    def text(self) -> str:
-        content = self._area.widget()
-        assert content is not None
-        return "\n".join(each.text() for each in content.findChildren(QLabel))
 
 
 def _entry(finding: Finding) -> QWidget:

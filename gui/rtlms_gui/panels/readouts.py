@@ -8,8 +8,8 @@ from rtlms.analysis.figure import NO_ECHO, Figure, withheld
 from rtlms.reports.wording import figure_text
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
-from rtlms_gui.panels.messages import in_window_terms
-from rtlms_gui.scene import Scene
+from rtlms_gui.model.scene import Scene
+from rtlms_gui.model.wording import in_window_terms
 from rtlms_gui.widgets import Card, ShortLabel, holder, label, plain_tip, row, yielding
 
 UNKNOWN = "\N{EM DASH}"

@@ -1,11 +1,19 @@
 """The choice between a device, recordings and the demo, with the controls of each."""
 
-from rtlms_gui.memory import Memory
+from rtlms_gui.model.memory import Memory
 from rtlms_gui.panels.demo import DemoPage
 from rtlms_gui.panels.device import DevicePage
 from rtlms_gui.panels.files import FilesPage
-from rtlms_gui.widgets import Card, choice, form, holder, tabs
+from rtlms_gui.widgets import (
+    Card,
+    choice,
+    form,
+    holder,
+    remember,
+    tabs,
+)
 
+#: A page has `opener`, whose result opens its source off the window's thread, and `set_running`.
 Page = DevicePage | FilesPage | DemoPage
 
 
@@ -29,12 +37,17 @@ class SourcePanel(Card):
             self.body.addWidget(part)
         self.tabs.setCurrentIndex(self.pages.index(self.demo))
         self.tabs.currentChanged.connect(self._turn)
-        memory.keep("source", self.tabs)
+        remember(memory, "source", self.tabs)
         self._turn()
 
     @property
     def page(self) -> Page:
         return self.pages[self.tabs.currentIndex()]
+
+    @property
+    def replaying(self) -> bool:
+        """Whether the source is a stored run."""
+        return self.page is self.files and self.files.is_run
 
     def turn_to(self, page: Page) -> None:
         self.tabs.setCurrentIndex(self.pages.index(page))

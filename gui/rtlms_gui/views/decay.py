@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 
 from rtlms_gui import theme
-from rtlms_gui.analyst import Needs
-from rtlms_gui.scene import Scene
+from rtlms_gui.model.analyst import Needs
+from rtlms_gui.model.scene import Scene
 from rtlms_gui.views.annotations import Band, Mark
 from rtlms_gui.views.axes import Axis
 from rtlms_gui.views.impulse import NO_PATH

@@ -8,8 +8,8 @@ import numpy as np
 from rtlms.analysis.response import LOWEST_HZ, Response
 from rtlms.arrays import Floats
 from rtlms_gui import theme
-from rtlms_gui.analyst import Needs
-from rtlms_gui.scene import Scene, Trace
+from rtlms_gui.model.analyst import Needs
+from rtlms_gui.model.scene import Scene, Trace
 from rtlms_gui.views.axes import FrequencyAxis, PhaseAxis
 from rtlms_gui.views.impulse import NO_PATH
 from rtlms_gui.views.plot import Plot

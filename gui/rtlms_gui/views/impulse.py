@@ -8,7 +8,7 @@ from PyQt5.QtWidgets import QCheckBox
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms_gui import theme
-from rtlms_gui.scene import Scene, Trace
+from rtlms_gui.model.scene import Scene, Trace
 from rtlms_gui.views.annotations import Band, Mark
 from rtlms_gui.views.axes import Axis
 from rtlms_gui.views.plot import Plot

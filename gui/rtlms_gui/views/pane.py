@@ -2,9 +2,9 @@
 
 from PyQt5.QtWidgets import QStackedWidget, QWidget
 
-from rtlms_gui.memory import Memory
+from rtlms_gui.model.memory import Memory
 from rtlms_gui.views.view import ZOOM_HELP, View
-from rtlms_gui.widgets import column, row, tabs
+from rtlms_gui.widgets import column, remember, row, tabs
 
 
 class Pane(QWidget):
@@ -18,10 +18,10 @@ class Pane(QWidget):
             self._stack.addWidget(view)
             for option, control in view.options.items():
                 header.addWidget(control)
-                memory.keep(f"views/{option}", control)
+                remember(memory, f"views/{option}", control)
         self.setLayout(column(header, self._stack, spacing=2))
         self.tabs.currentChanged.connect(self._turn)
-        memory.keep(f"views/{name}", self.tabs)
+        remember(memory, f"views/{name}", self.tabs)
         self._turn()
 
     @property
@@ -30,6 +30,10 @@ class Pane(QWidget):
 
     def turn_to(self, view: View) -> None:
         self.tabs.setCurrentIndex(self.views.index(view))
+
+    def fit(self) -> None:
+        for view in self.views:
+            view.fit()
 
     def _turn(self) -> None:
         self._stack.setCurrentWidget(self.view)

@@ -11,9 +11,9 @@ from rtlms.reports.wording import clock, finding_title
 from rtlms.settings import INTERVAL_S
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
-from rtlms_gui.history import FIELDS, History
-from rtlms_gui.scene import Scene, Trace
-from rtlms_gui.stores import Rolling
+from rtlms_gui.model.history import FIELDS, History
+from rtlms_gui.model.scene import Scene, Trace
+from rtlms_gui.model.stores import Rolling
 from rtlms_gui.views.annotations import Band, Mark
 from rtlms_gui.views.axes import ClockAxis, DecadeAxis
 from rtlms_gui.views.plot import Plot

@@ -12,9 +12,9 @@ from PyQt5.QtWidgets import QFrame, QLabel, QWidget
 from rtlms.analysis.curves import envelope
 from rtlms.arrays import Floats
 from rtlms_gui import theme
-from rtlms_gui.analyst import Needs
-from rtlms_gui.panels.messages import in_window_terms
-from rtlms_gui.scene import Scene
+from rtlms_gui.model.analyst import Needs
+from rtlms_gui.model.scene import Scene
+from rtlms_gui.model.wording import in_window_terms
 from rtlms_gui.views.plot import Plot, Span
 from rtlms_gui.widgets import column, label, row, yielding
 

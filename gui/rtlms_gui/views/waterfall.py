@@ -10,8 +10,8 @@ from rtlms.arrays import Floats
 from rtlms.reports.wording import clock
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
-from rtlms_gui.history import Moment, Profile
-from rtlms_gui.scene import Scene, Trace
+from rtlms_gui.model.history import Moment, Profile
+from rtlms_gui.model.scene import Scene, Trace
 from rtlms_gui.views.axes import Axis, ClockAxis
 from rtlms_gui.views.impulse import NO_PATH
 from rtlms_gui.views.plot import Plot

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rtlms.analysis.path import read_path
 from rtlms.analysis.response import frequency_response
 from rtlms.analysis.truth import TruePath, misalignment_db
-from rtlms_gui.scene import Analysis, Trace
+from rtlms_gui.model.scene import Analysis, Trace
 
 #: While only the read-outs and the marks wait for the result.
 IDLE_INTERVAL_S = 0.125
@@ -66,11 +66,10 @@ class Analyst:
 def _analyse(trace: Trace, truth: TruePath | None, needs: Needs, old: Analysis | None) -> Analysis:
     if old and old.trace.key == trace.key:
         return old
-    path = trace.snapshot, trace.mic, trace.reference
     scored = trace.role in ("chosen", "rival") and trace.taps.any()
     return Analysis(
         trace,
-        read_path(*path) if needs.reading or trace.role == "chosen" else None,
-        frequency_response(*path, needs.fraction) if needs.response else None,
+        read_path(*trace.path) if needs.reading or trace.role == "chosen" else None,
+        frequency_response(*trace.path, needs.fraction) if needs.response else None,
         misalignment_db(trace.snapshot, truth, trace.mic) if truth and scored else None,
     )

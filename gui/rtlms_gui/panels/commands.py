@@ -68,16 +68,13 @@ class Commands:
         self.panels.setChecked(True)
         self.welcome = action("Introduction", "F1", toggle=True)
 
-        self._running = False
         self.exports = [self.export_path, self.export_response, self.export_picture]
         self._menus(window)
         self._toolbar(window)
 
     def set_running(self, running: bool) -> None:
-        if running != self._running:
-            self._running = running
-            self.start.setText("Stop" if running else "Start")
-            self.start.setIcon(icon("stop" if running else "start"))
+        self.start.setText("Stop" if running else "Start")
+        self.start.setIcon(icon("stop" if running else "start"))
 
     def _menus(self, window: QMainWindow) -> None:
         menus = {

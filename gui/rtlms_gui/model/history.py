@@ -13,7 +13,7 @@ from rtlms.reports.history import read_history
 from rtlms.runs import Run
 from rtlms.settings import INTERVALS_A_SECOND
 from rtlms.snapshot import Event, Metrics, Snapshot
-from rtlms_gui.stores import Rolling, Thinned
+from rtlms_gui.model.stores import Rolling, Thinned
 
 #: The rows of a microphone's table.
 FIELDS = ("time_s", "mic_db", "residual_db", "erle_db", "mu", "rho")

@@ -9,7 +9,7 @@ from rtlms.analysis.response import Response
 from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.snapshot import Snapshot
-from rtlms_gui.history import History
+from rtlms_gui.model.history import History
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,11 @@ class Trace:
     snapshot: Snapshot
     mic: int
     reference: int
+
+    @property
+    def path(self) -> tuple[Snapshot, int, int]:
+        """The arguments by which the library names a path."""
+        return self.snapshot, self.mic, self.reference
 
     @property
     def taps(self) -> Floats:

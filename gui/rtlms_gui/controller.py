@@ -1,0 +1,309 @@
+"""Between the window and the model: what the user's actions do, and what each frame shows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PyQt5.QtCore import QObject, pyqtSignal
+
+from rtlms.batch.pairs import reference_first
+from rtlms.errors import RtlmsError
+from rtlms.runs import Run
+from rtlms.settings import Settings
+from rtlms.sources.device.source import DeviceSource
+from rtlms.sources.files.selection import Selection
+from rtlms_gui import dialogs
+from rtlms_gui.model.engine import Engine
+from rtlms_gui.model.frames import FrameClock
+from rtlms_gui.model.memory import Memory
+from rtlms_gui.model.recording import Recording
+from rtlms_gui.model.stage import Stage
+from rtlms_gui.model.tuning import Tuning
+from rtlms_gui.widgets import select
+from rtlms_gui.window import Window
+
+COMPILING = "The filter is being compiled for this machine. That takes some seconds, once."
+
+
+class Controller(QObject):
+    failed = pyqtSignal(str)
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__()
+        self._memory = memory
+        self.engine, self.stage = Engine(), Stage()
+        self.tuning, self.recording = Tuning(memory), Recording(memory)
+        self.window = Window(memory, self.tuning)
+        self._sources, self._commands = self.window.sources, self.window.commands
+        self._tell = self.window.status.note.setText
+        #: False if a thread was still at work when the window closed.
+        self.ended_cleanly = True
+        self._clock = FrameClock()
+        self._connect_model()
+        self._connect_window()
+        self._show_state()
+
+    def start(self) -> None:
+        self.window.turn_to_work()
+        self.window.filter.commit()
+        self._tell("")
+        self._commands.pause.setChecked(False)
+        self.tuning.choose(settings := replace(self.tuning.chosen, frozen=False))
+        with self._reporting():
+            self.engine.start(self._sources.page.opener(settings), settings)
+
+    def start_demo(self) -> None:
+        if self._may_leave():
+            self._sources.turn_to(self._sources.demo)
+            self.start()
+
+    def use_device(self) -> None:
+        if self._may_leave():
+            self._sources.turn_to(self._sources.device)
+            self._sources.device.enter()
+
+    def open(
+        self,
+        paths: Sequence[Path],
+        selection: Selection | None = None,
+        adjust: Callable[[Settings], Settings] = lambda settings: settings,
+    ) -> None:
+        """Analyse recordings, which makes no sound, or show what a run folder holds."""
+        if not self._may_leave():
+            return
+        files = self._sources.files
+        self._sources.turn_to(files)
+        self._stop_listening()
+        files.choose(paths, selection or Selection())
+
+        def loaded(run: Run) -> None:
+            files.run_settings = run.settings
+            self.window.name_source(paths[0].name)
+            self.configure(adjust(run.settings))
+            self._tell(f"Showing what {paths[0].name} has stored. Start replays its audio.")
+
+        if files.is_run:
+            self.window.turn_to_work()
+            self.engine.show_stored(paths[0], loaded)
+        else:
+            self.start()
+
+    def configure(self, settings: Settings) -> None:
+        with self._reporting():
+            if worker := self.engine.running:
+                worker.configure(settings)
+            self.tuning.choose(settings)
+            self._compare()
+
+    def refresh(self) -> None:
+        """Draw one frame."""
+        engine, stage, window = self.engine, self.stage, self.window
+        self._clock.pace(full_speed=bool((worker := engine.running) and not worker.realtime))
+        engine.poll()
+        self.recording.poll(engine.worker)
+        latest = engine.moment
+        if (history := engine.history) is not stage.history:
+            stage.begin(history)
+            window.begin(history)
+        if moment := stage.inspected or latest:
+            window.side.offer_paths(moment.snapshot)
+        idle = "Choose a source and press Start."
+        if engine.busy:
+            idle = COMPILING if engine.compiling else "Starting…"
+        path, all_mics = window.side.path, window.side.overlay.isChecked()
+        needs, span_s = window.views.top.view.needs, window.views.span.currentData()
+        window.show_scene(stage.scene(latest, path, all_mics, needs, span_s, idle))
+        window.status.show_engine(engine, latest)
+        window.banner.watch(engine.urgent)
+        self._commands.clear.setEnabled(bool(stage.stored))
+        engine.monitor.mic = path[0]
+
+    def _connect_model(self) -> None:
+        engine, recording = self.engine, self.recording
+        self.failed.connect(self.window.banner.say)
+        engine.failed.connect(self.failed)
+        engine.opened.connect(self._prepare)
+        engine.reconfigured.connect(self._follow_worker)
+        engine.monitor.failed.connect(self._stop_listening)
+        for changed in (engine.state_changed, self.tuning.changed, recording.ended):
+            changed.connect(self._show_state)
+        recording.saved.connect(lambda folder: self._tell(f"Saved the run in {folder}"))
+        recording.ended.connect(lambda: self._commands.record.setChecked(False))
+        self._clock.timeout.connect(self.refresh)
+
+    def _connect_window(self) -> None:
+        window, sources, commands = self.window, self._sources, self._commands
+        for signal in (window.filter.refused, window.exports.failed, sources.device.failed):
+            signal.connect(self.failed)
+        window.chosen.connect(lambda paths: self.open(reference_first(paths)))
+        window.closed.connect(self._shut_down)
+        window.welcome.demo.clicked.connect(self.start_demo)
+        window.welcome.device.clicked.connect(self._welcome_device)
+        window.filter.edited.connect(self._edit)
+        window.filter.rival.currentIndexChanged.connect(self._compare)
+        window.views.inspected.connect(self._inspect)
+        sources.tabs.currentChanged.connect(self._turn)
+        sources.listen.currentIndexChanged.connect(self._listen)
+        sources.files.swap.clicked.connect(lambda: self.open(*sources.files.swapped()))
+        sources.files.speed.currentIndexChanged.connect(self._steer)
+        for changed in (
+            sources.device.level.valueChanged,
+            commands.pause.toggled,
+            commands.mute.toggled,
+        ):
+            changed.connect(self._steer)
+        commands.start.triggered.connect(self._start_or_stop)
+        commands.record.triggered.connect(self._record)
+        commands.runs_folder.triggered.connect(self._ask_runs_folder)
+        commands.reset.triggered.connect(self._reset)
+        commands.freeze.triggered.connect(self._freeze)
+        commands.store.triggered.connect(lambda: self.stage.store(window.scene.chosen))
+        commands.clear.triggered.connect(self.stage.clear_stored)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except RtlmsError as error:
+            self.failed.emit(str(error))
+
+    # The model's signals.
+
+    def _prepare(self) -> None:
+        """Set up a new worker before its first sample."""
+        sources, source = self._sources, self.engine.worker and self.engine.worker.source
+        if isinstance(source, DeviceSource):
+            self.window.name_source(source.plan.input.name)
+        else:
+            demo = sources.page is sources.demo
+            self.window.name_source("Demo" if demo else sources.files.paths[-1].name)
+        self._follow_worker()
+        self._steer()
+        self._listen()
+        self._compare()
+        if self._commands.record.isChecked():
+            self._record(True)
+
+    def _follow_worker(self) -> None:
+        if worker := self.engine.running:
+            take = self.tuning.follow_replay if self._sources.replaying else self.tuning.choose
+            take(worker.settings)
+
+    def _show_state(self) -> None:
+        commands, sources = self._commands, self._sources
+        running, busy = self.engine.running is not None, self.engine.busy
+        if not busy:
+            self.tuning.follow_replay(None)
+        commands.set_running(busy)
+        commands.pause.setEnabled(running and sources.page is not sources.device)
+        commands.freeze.setChecked(running and self.tuning.settings.frozen)
+        commands.freeze.setEnabled(running)
+        commands.reset.setEnabled(running)
+        sources.page.set_running(busy)
+        sources.tabs.setEnabled(self.recording.folder is None)
+
+    # The user's actions.
+
+    def _may_leave(self) -> bool:
+        if self.recording.folder:
+            self.failed.emit("A run is being recorded.\nStop it before you change the source.")
+        return self.recording.folder is None
+
+    def _welcome_device(self) -> None:
+        self.window.turn_to_work()
+        self._commands.panels.setChecked(True)
+        self.use_device()
+
+    def _turn(self) -> None:
+        self.engine.stop()
+        self.window.turn_to_work()
+        self._stop_listening()
+        if self._sources.page is self._sources.device:
+            self._sources.device.enter()
+
+    def _start_or_stop(self) -> None:
+        if self.engine.busy:
+            self.engine.stop()
+            self._commands.record.setChecked(False)
+        else:
+            self.start()
+
+    def _edit(self, settings: Settings) -> None:
+        if self.engine.moment and not self.engine.running:
+            self._tell("Press Start to run with the new settings.")
+        self.configure(settings)
+        # Only what is chosen here is remembered. Options and run folders hold for one launch.
+        self.tuning.remember()
+
+    def _freeze(self, frozen: bool) -> None:
+        self.configure(replace(self.tuning.settings, frozen=frozen))
+
+    def _reset(self) -> None:
+        if worker := self.engine.running:
+            worker.reset()
+
+    def _compare(self) -> None:
+        if worker := self.engine.running:
+            rival = self.window.filter.rival.currentData()
+            worker.compare(rival and self.tuning.settings.with_algorithm(rival))
+
+    def _inspect(self, time_s: float | None) -> None:
+        with self._reporting():
+            self.stage.inspect(time_s)
+
+    def _steer(self) -> None:
+        sources = self._sources
+        muted = self.engine.monitor.muted = self._commands.mute.isChecked()
+        if (worker := self.engine.running) is None:
+            return
+        worker.paused = self._commands.pause.isChecked()
+        realtime = sources.page is not sources.files or sources.files.speed.currentData()
+        if not realtime:
+            self._stop_listening()
+        worker.realtime = realtime
+        if isinstance(worker.source, DeviceSource):
+            worker.source.set_muted(muted)
+            worker.source.set_level(sources.device.level.value())
+
+    def _listen(self) -> None:
+        heard = self._sources.listen.currentData()
+        if heard and self._sources.page is self._sources.files:
+            select(self._sources.files.speed, True)
+        if heard and (worker := self.engine.running):
+            self.engine.monitor.listen(heard, worker.source.samplerate)
+        else:
+            self.engine.monitor.stop()
+
+    def _stop_listening(self) -> None:
+        select(self._sources.listen, None)
+
+    def _record(self, wanted: bool) -> None:
+        recording = self.recording
+        what = "the run and its audio" if recording.storage.audio else "the run, without audio,"
+        if (worker := self.engine.running) is None:
+            self._tell(f"Start will store {what} in a new folder." if wanted else "")
+        elif not wanted:
+            worker.stop_recording()
+        else:
+            try:
+                recording.start(worker)
+            except RtlmsError as error:
+                self._commands.record.setChecked(False)
+                self.failed.emit(str(error))
+            else:
+                self._tell(f"Storing {what} in {recording.folder}")
+            self._follow_worker()  # a recording learns afresh, so it thaws the filter
+            self._show_state()
+
+    def _ask_runs_folder(self) -> None:
+        choose = partial(setattr, self.recording, "runs_folder")
+        dialogs.ask_folder(self.window, "Choose where runs are recorded", choose)
+
+    def _shut_down(self) -> None:
+        if self._clock.isActive():
+            self._clock.stop()
+            self._memory.save()
+            self.window.hide()
+            self.ended_cleanly = self.engine.shut_down()

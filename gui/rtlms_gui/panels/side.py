@@ -1,0 +1,58 @@
+"""The column at the right: the meters, the choice of path, its figures and the findings."""
+
+from PyQt5.QtWidgets import QCheckBox, QWidget
+
+from rtlms.snapshot import Snapshot
+from rtlms_gui import theme
+from rtlms_gui.icons import swatch
+from rtlms_gui.model.memory import Memory
+from rtlms_gui.model.wording import path_name
+from rtlms_gui.panels.messages import Findings
+from rtlms_gui.panels.meters import Meters
+from rtlms_gui.panels.readouts import PathTable
+from rtlms_gui.widgets import Card, choice, column, holder, remember, row, select
+
+
+class SidePanel(QWidget):
+    def __init__(self, memory: Memory) -> None:
+        super().__init__()
+        self.path_choice = choice("The path that the read-outs, marks and exports are about")
+        self.overlay = QCheckBox("Show all")
+        self.overlay.setToolTip("Draw the other microphones behind the chosen one")
+        self.overlay.setChecked(True)
+        remember(memory, "views/overlay", self.overlay)
+        self._choices = holder(row(self.path_choice, None, self.overlay))
+        self._choices.hide()
+        self._shape = (0, 0)
+        self.meters, self.path_table, self.findings = Meters(), PathTable(), Findings()
+        levels = Card("Levels")
+        levels.body.addWidget(self.meters)
+        levels.body.addWidget(self._choices)
+        layout = column(levels, self.path_table, self.findings)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+        self.setMinimumWidth(220)
+        self.meters.mic_chosen.connect(lambda mic: select(self.path_choice, [mic, self.path[1]]))
+
+    @property
+    def path(self) -> tuple[int, int]:
+        """The chosen microphone and reference."""
+        mic, reference = self.path_choice.currentData() or (1, 1)
+        return mic, reference
+
+    def next_path(self) -> None:
+        count = max(self.path_choice.count(), 1)
+        self.path_choice.setCurrentIndex((self.path_choice.currentIndex() + 1) % count)
+
+    def offer_paths(self, snapshot: Snapshot) -> None:
+        mics, references, _ = snapshot.path.shape
+        if (mics, references) == self._shape:
+            return
+        self._shape = mics, references
+        self.path_choice.clear()
+        for mic in range(1, mics + 1):
+            for reference in range(1, references + 1):
+                name = path_name(mic, reference, references)
+                self.path_choice.addItem(swatch(theme.mic_colour(mic)), name, [mic, reference])
+        self._choices.setVisible(mics * references > 1)
+        self.overlay.setVisible(mics > 1)

@@ -21,3 +21,13 @@ def virtual_room():
             return stack.enter_context(VirtualRoom(path, samplerate, **options))
 
         yield start
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """Tests that run against the clock share one process, so that no two of them compete."""
+    for item in items:
+        if "virtual_room" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+        if {"virtual_room", "application"} & {*item.fixturenames}:
+            item.add_marker(pytest.mark.xdist_group("real_time"))

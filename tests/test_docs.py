@@ -63,6 +63,7 @@ def resolves(page, link):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name)
+@pytest.mark.slow
 def test_examples_run(page, tmp_path):
     shutil.copytree(ROOT / "recordings", tmp_path / "recordings")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

@@ -39,6 +39,7 @@ def test_the_true_path_explains_the_end_of_its_recording(names, last_s, explaine
 
 
 @pytest.mark.parametrize("options", [["--preset", "room"], ["--tail-ms", 150]])
+@pytest.mark.slow
 def test_the_rooms_t20_is_right_with_the_preset_and_withheld_with_a_short_tail(tmp_path, options):
     rtlms("replay", RECORDINGS / "room.wav", "-o", tmp_path, *options)
     said = load_run(tmp_path).summary["mics"][0]["paths"][0]

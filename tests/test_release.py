@@ -83,7 +83,7 @@ def test_only_the_tests_install_jack_and_they_get_the_arguments(machine):
     assert "jackd2" not in machine.run("demo")
     calls = machine.run("test", "-k", "ring")
     assert re.search("^sudo .*install .*jackd2", calls, re.MULTILINE)
-    assert calls.endswith("python -m pytest -k ring\n")
+    assert calls.endswith("python -m pytest -n auto --dist loadgroup -k ring\n")
 
 
 @pytest.mark.parametrize("missing", ["sudo", "apt-get"])

@@ -57,6 +57,7 @@ def test_an_exponential_decay_gives_its_analytic_figures(t60_s):
     shrink=st.booleans(),
     seed=st.integers(0, 99),
 )
+@pytest.mark.slow
 def test_a_room_figure_is_right_or_withheld(t60_s, distance_m, tail_s, error_db, shrink, seed):
     room = room_response(RATE, 2.0, t60_s=t60_s, distance_m=distance_m, seed=seed)[0].astype(float)
     reading = read_path(snapshot_of(room[: round(tail_s * RATE)], RATE, error_db, shrink=shrink))

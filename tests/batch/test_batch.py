@@ -79,6 +79,7 @@ def test_the_reference_comes_first(names):
     assert reference_first(files[::-1]) == reference_first(files) == files
 
 
+@pytest.mark.slow
 def test_the_table_ranks_every_case_and_a_second_call_does_only_what_changed():
     add_pair("clean", mics=2)
     add_pair("sub folder/noisy é", noise=0.01)
@@ -149,6 +150,7 @@ def stuck():
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stopped_batch_leaves_no_process_and_goes_on_from_there(stuck, number):
     batch, worker = stuck
     batch.send_signal(number)
@@ -160,6 +162,7 @@ def test_a_stopped_batch_leaves_no_process_and_goes_on_from_there(stuck, number)
     assert len(rows()) == len(receipts()) == 3
 
 
+@pytest.mark.slow
 def test_a_process_that_dies_takes_only_its_own_pair(stuck):
     batch, worker = stuck
     worker.kill()
@@ -168,6 +171,7 @@ def test_a_process_that_dies_takes_only_its_own_pair(stuck):
     assert len(receipts()) == 2
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_table():
     distributed = pytest.importorskip("distributed")
     add_pair("a")
@@ -182,6 +186,7 @@ def test_a_dask_cluster_gives_the_same_table():
     assert (result.returncode, rows()) == (1, rows("local"))
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_does_not_answer_is_named():
     pytest.importorskip("distributed")
     add_pair("a", seconds=0.1)

@@ -118,6 +118,7 @@ def test_an_earlier_run_is_never_overwritten(command):
     assert load_run("run").summary["frames"] == RATE
 
 
+@pytest.mark.slow
 def test_the_demo_streams_json_alone_on_standard_output(command):
     status, out, err = command("log --demo --duration 2 --interval 0.5 --json -o run")
     *lines, last = (json.loads(line, parse_constant=pytest.fail) for line in out.splitlines())
@@ -138,6 +139,7 @@ def test_log_ends_cleanly_when_its_reader_goes(tmp_path):
 
 
 @pytest.mark.parametrize("redirection", [">&- 2>&-", "2>/dev/full"])
+@pytest.mark.slow
 def test_a_run_needs_nowhere_to_print(tmp_path, redirection):
     shell = ["sh", "-c", f'"$@" {redirection}', "sh"]
     rtlms("log", "--demo", "--duration", 0.3, "-o", tmp_path, prefix=shell)
@@ -145,6 +147,7 @@ def test_a_run_needs_nowhere_to_print(tmp_path, redirection):
     assert (summary["complete"], summary["duration_s"]) == (True, 0.3)
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_status_line(tmp_path):
     ours, theirs = pty.openpty()
     line = [*RTLMS, "log", "--demo", "--duration", "1", "-o", tmp_path]

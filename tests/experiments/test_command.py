@@ -51,6 +51,7 @@ def rows(file):
     return list(csv.DictReader(Path(file).read_text("utf-8-sig").splitlines()))
 
 
+@pytest.mark.slow
 def test_jin_writes_figures_and_tables_in_which_the_model_fits(experiment):
     assert experiment("jin --runs 5 --jobs 1 -o out")[0] == 0
     curves = rows("out/curves.csv")

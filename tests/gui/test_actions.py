@@ -24,6 +24,7 @@ from tests.gui.user import drawn, marks
 from tests.scripted import RATE, SETTINGS, Scripted
 
 
+@pytest.mark.slow
 def test_first_launch_offers_the_demo_which_tracks_within_ten_seconds(launch):
     user = launch()
     assert user.window.welcome.isVisible()
@@ -71,6 +72,7 @@ def test_settings_change_in_the_running_stream(user):
     assert user.filter.tail.text() == "128 ms"
 
 
+@pytest.mark.slow
 def test_freeze_keeps_the_path_and_reset_forgets_it(user):
     user.start_demo()
     user.press("F")
@@ -116,6 +118,7 @@ def test_a_replayed_runs_changes_are_shown_until_it_ends_and_the_users_own_hold(
     assert (user.filter.tail.text(), user.filter.algorithm.currentText()) == ("32 ms", "NLMS")
 
 
+@pytest.mark.slow
 def test_second_algorithm_gives_what_it_gives_alone(user, recording, tmp_path):
     user.choose(user.filter.rival, "NLMS")
     user.drop(recording.reference, recording.mic)
@@ -129,6 +132,7 @@ def test_second_algorithm_gives_what_it_gives_alone(user, recording, tmp_path):
     assert user.window.readouts.erle.note.text() == f"NLMS: {alone.mics[0].erle_db:.1f} dB"
 
 
+@pytest.mark.slow
 def test_files_open_in_either_order_and_play_at_either_speed(user, recording):
     user.tab(user.sources.tabs, "Files")
     user.choose(user.sources.files.speed, "Real time")
@@ -161,6 +165,7 @@ def test_files_in_the_wrong_order_can_be_swapped(user, tmp_path):
     assert user.reads("delay") == 20
 
 
+@pytest.mark.slow
 def test_clicked_moment_can_be_stored_and_overlaid(analysed, recording):
     user, plot = analysed, analysed.views.impulse.plot
     user.click_plot(user.views.levels.erle, 4)
@@ -177,6 +182,7 @@ def test_clicked_moment_can_be_stored_and_overlaid(analysed, recording):
     user.until(lambda: not drawn(user.views.frequency.magnitude, theme.STORED[0]))
 
 
+@pytest.mark.slow
 def test_run_folder_shows_its_history_and_replays(user, recording, tmp_path):
     source, _ = open_recording([recording.reference, recording.mic])
     replay(source, tmp_path / "run", Settings(tail_ms=100), Storage(path_interval_s=2))
@@ -192,6 +198,7 @@ def test_run_folder_shows_its_history_and_replays(user, recording, tmp_path):
     np.testing.assert_array_equal(user.snapshot.path, load_run(tmp_path / "run").snapshot.path)
 
 
+@pytest.mark.slow
 def test_closing_finishes_a_recording_which_replays_exactly(user, tmp_path):
     user.start_demo()
     unrecorded = user.engine.history
@@ -218,6 +225,7 @@ def test_recording_into_an_unusable_folder_leaves_the_run_going(user, tmp_path):
     user.wait_seconds(0.2)
 
 
+@pytest.mark.slow
 def test_exports_hold_what_is_on_view(analysed, recording, tmp_path):
     user = analysed
     user.press("N")
@@ -243,6 +251,7 @@ def test_exports_hold_what_is_on_view(analysed, recording, tmp_path):
     assert "cannot be written" in user.message
 
 
+@pytest.mark.slow
 def test_bad_files_get_a_message_and_the_window_goes_on(user, recording, tmp_path):
     (tmp_path / "<b>notes.wav").write_text("no audio")
     (tmp_path / "empty.wav").touch()

@@ -21,6 +21,7 @@ def environment(tmp_path):
     return os.environ | {"XDG_CONFIG_HOME": str(tmp_path), "QT_QPA_PLATFORM": "offscreen"}
 
 
+@pytest.mark.slow
 def test_options_reach_the_run_and_a_signal_finishes_its_folder(application, environment, tmp_path):
     options = ["--tail-ms", "64", "--algorithm", "nlms", "--mic-channels", "1,2", "--no-audio"]
     folder = tmp_path / "run"

@@ -13,6 +13,7 @@ from tests.gui.user import LEFT, drawn, marks
 
 EXAMPLES = Path(__file__).parents[2] / "recordings"
 FIRST, SECOND = theme.MICS[:2]
+pytestmark = pytest.mark.slow
 
 
 def take(folder, reference, *mics, samplerate=16_000):

@@ -113,6 +113,7 @@ def test_an_earlier_path_replaces_an_export_only_by_force(run):
         (["report", "run", "-o", "run/ir.wav"], 2, "exists"),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_place_or_time_names_its_cause(run, arguments, status, cause):
     result = rtlms(*arguments, cwd=run.parent)
     assert (result.returncode, cause in result.stderr) == (status, True), result.stderr

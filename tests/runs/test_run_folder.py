@@ -131,6 +131,7 @@ def test_a_cap_holds_throughout_and_what_is_left_replays_with_the_settings_of_it
     assert again.summary["mics"][0]["erle_db"] > 30
 
 
+@pytest.mark.slow
 def test_a_capture_past_four_gibibytes_opens_whole(tmp_path):
     """Most of it is a gap, so that the test costs little disk."""
     source = Scripted(0.5, mics=7)

@@ -16,6 +16,7 @@ from rtlms.worker.replay import open_recording, replay
 from tests.scripted import RATE, SETTINGS, Scripted, audio, codes, echo_pair, rtlms, wait_for
 
 
+@pytest.mark.slow
 def test_log_at_a_file_size_limit_fails_clearly_and_leaves_a_run_that_replays(tmp_path):
     warm_up(SETTINGS)
 

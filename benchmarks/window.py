@@ -88,9 +88,9 @@ class Watch(QObject):
 
     def eventFilter(self, watched, event):
         """A frame is a paint of the upper plot after the window has taken a newer snapshot."""
-        if event.type() == QEvent.Type.Paint and (chosen := self._display.scene.chosen):
+        if event.type() == QEvent.Type.Paint and (chosen := self._window.scene.chosen):
             if chosen.snapshot is not self._scene:
-                self.frames.append((time.perf_counter(), self._display.upper.view.title))
+                self.frames.append((time.perf_counter(), self._window.views.top.view.title))
             self._scene = chosen.snapshot
         return False
 
@@ -102,7 +102,7 @@ class Watch(QObject):
             self._keys = self._keys[1:]
         else:
             # Over the lower plot, so that the pointer's own line counts as no frame.
-            area = self._display.lower.view.plots[0].widget.viewport()
+            area = self._window.views.bottom.view.plots[0].widget.viewport()
             place, none = QPoint(100 + len(self.delays) % 400, 30), Qt.MouseButton.NoButton
             plain = Qt.KeyboardModifier.NoModifier
             move = QMouseEvent(QEvent.MouseMove, place, area.mapToGlobal(place), none, none, plain)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, cast
 
 from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
@@ -39,14 +39,14 @@ def on_this_machine(
     def feed(slot: int) -> None:
         if waiting:
             job = waiting.pop()
-            running[pools[slot].submit(run, job)] = job, slot
+            running[_submit(pools[slot], run, job)] = job, slot
         else:
             pools[slot].shutdown(wait=False)
 
     try:
         settings = jobs[0].recipe.settings
         for ready in [
-            pool.submit(prepare, settings, tell if pool is pools[0] else None) for pool in pools
+            _submit(pool, prepare, settings, tell if pool is pools[0] else None) for pool in pools
         ]:
             ready.result()
         for slot in range(len(pools)):
@@ -66,6 +66,15 @@ def on_this_machine(
         our_end.close()  # what is not finished has no receipt, and is done again
         for pool in pools:
             pool.shutdown()
+
+
+def _submit(pool: ProcessPoolExecutor, *call: object) -> Future[Any]:
+    """A process that this starts inherits our deafness to Ctrl-C, which covers its imports."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return cast(Future[Any], pool.submit(*call))
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _enter(lifeline: Connection) -> None:

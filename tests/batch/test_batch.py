@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -160,6 +161,17 @@ def test_a_stopped_batch_leaves_no_process_and_goes_on_from_there(stuck, number)
     add_pair("b")
     assert "1 pair already done, 2 to go" in rtlms("batch", *OPTIONS).stderr
     assert len(rows()) == len(receipts()) == 3
+
+
+def test_ctrl_c_as_the_processes_start_gets_one_message():
+    add_pair("a")
+    command = [*RTLMS, "batch", *OPTIONS]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as batch:
+        children = psutil.Process(batch.pid).children
+        wait_for(lambda: any("LokyProcess" in " ".join(each.cmdline()) for each in children()))
+        time.sleep(0.1)
+        os.killpg(batch.pid, signal.SIGINT)
+        assert batch.stderr.read() == "Stopped with 1 pair to go.\nRun it again to go on.\n"
 
 
 @pytest.mark.slow

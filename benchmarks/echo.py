@@ -1,4 +1,4 @@
-"""Echo reduction beside SpeexDSP, and what each part of the default buys.
+"""Echo reduction beside SpeexDSP.
 
     python -m benchmarks.echo [DATA] [--sets 4] [--parts]
 
@@ -18,23 +18,16 @@ from scipy.linalg import solve_toeplitz
 from scipy.signal import correlate, fftconvolve
 
 from benchmarks import speex
-from rtlms.filters import RoomVPGRZA
-from rtlms.filters.registry import register
 from rtlms.identifier import Identifier
 from rtlms.settings import DEFAULT_ALGORITHM, Settings
 from scenes import standard
 
-PARTS = ("no attractor", "nlms", "grza", "vp-grza")
+PARTS = ("nlms", "grza", "vp-grza")
 LEAST_LEAD_DB, MEAN_LEAD_DB = 3, 10
-
-
-class NoAttractor(RoomVPGRZA):
-    attracts = False
 
 
 def identify(reference, mic, rate, algorithm=DEFAULT_ALGORITHM):
     """The residual and the last snapshot, with defaults and the delay not told."""
-    register("no attractor", NoAttractor)
     identifier = Identifier(rate, Settings(algorithm))
     residual = np.concatenate((identifier.process(reference, mic), identifier.flush()))
     return residual, identifier.snapshot()

@@ -131,13 +131,14 @@ def test_a_frozen_filter_keeps_its_path_and_a_reset_forgets_it():
 
 
 def test_erle_is_not_flattered_by_a_fast_filter():
-    """With no echo to speak of, fresh weights would still predict much of a tone."""
-    hum = 0.1 * np.sin(0.2 * np.arange(frames(6)))
-    mic = hum + 0.3 * echo_of(speech(6) + hum)
-    chosen = Settings("nlms", delay_ms=40, parameters={"mu": 1.0})
-    result = identify(speech(6) + np.roll(hum, 9) * np.linspace(0, 1, len(hum)), mic, chosen)
-    own_db = decibels(mic[frames(3) :], result.residual[frames(3) :])
-    assert (result.snapshot.mics[0].erle_db or 0) < own_db - 3
+    """Fresh weights predict much of a near-end tone from another in the reference."""
+    turns = np.arange(frames(8))
+    reference, whistle = noise(8) + 0.1 * np.sin(0.2 * turns), 0.01 * np.sin(0.2015 * turns)
+    mic = (echo := echo_of(reference)) + whistle
+    result = identify(reference, mic, Settings("nlms", delay_ms=40, parameters={"mu": 1.0}))
+    possible_db = decibels(echo + whistle, whistle)
+    assert decibels(mic[frames(4) :], result.residual[frames(4) :]) > possible_db + 3
+    assert 0 < result.snapshot.mics[0].erle_db < possible_db + 0.5
 
 
 @pytest.mark.parametrize(

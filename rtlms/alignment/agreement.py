@@ -21,6 +21,11 @@ class Agreement(NamedTuple):
 
 @kernel(reorder=True, allocates=False)
 def _sums(mic: Spectrum, echo: Spectrum, left: Floats, noise: Floats) -> tuple[float, ...]:
+    """Over the bins of the microphone D and the estimate Y, with N = |D - Y|² over five bins:
+
+    fit      = Σ Re(D Y*) / (|Y|² + N)  over  Σ |Y|² / (|Y|² + N)
+    lateness = Σ ω Im(Y D*) / N         over  Σ ω² |Y|² / N
+    """
     bins = len(mic) - 4
     for k in range(len(mic)):
         left[k] = float(mic[k].real - echo[k].real) ** 2 + float(mic[k].imag - echo[k].imag) ** 2

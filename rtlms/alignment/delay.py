@@ -1,11 +1,11 @@
-"""Bulk delay between the references and each microphone, by cross-correlating them flattened."""
+"""Bulk delay between the references and each microphone, by GCC-PHAT."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from rtlms.alignment.flatten import flatten
+from rtlms.alignment.phase_transform import phase_transform
 from rtlms.arrays import Floats
 
 #: Frequencies count less from here up, where a telephone's echo has ended and only noise is left.
@@ -16,7 +16,7 @@ MIN_PEAK_RATIO = 1.7
 BEFORE_S, AFTER_S = 0.05, 0.15
 #: It must stand this far above their median too: early in a stream there are no other lags.
 MIN_NEAR_RATIO = 9.0
-#: A peak that stands this many times above the median lag may have rivals: a second loudspeaker,
+#: A peak that stands this many times above the median lag may have company: a second loudspeaker,
 #: or the beat of a piece of music. It need then only be clearly the highest.
 TOWERING = 25.0
 MIN_TOWER_RATIO = 1.25
@@ -41,7 +41,7 @@ def find_delays(reference: Floats, mic: Floats, lowest: int, samplerate: int) ->
     Both are (channels, frames). The reference is longer by the span of lags to search: it ends
     `lowest` frames before the microphone does.
     """
-    reference, frames = flatten(reference, samplerate), mic.shape[1]
+    reference, frames = phase_transform(reference, samplerate), mic.shape[1]
     span = reference.shape[1] - frames
     size = next_fast_len(reference.shape[1], real=True)
     spectra = rfft(reference, size)
@@ -50,7 +50,7 @@ def find_delays(reference: Floats, mic: Floats, lowest: int, samplerate: int) ->
     )
     delays: list[Delay | None] = []
     for channel in mic:
-        heard = flatten(channel[None], samplerate)[0]
+        heard = phase_transform(channel[None], samplerate)[0]
         heights = np.abs(irfft(spectra * rfft(heard, size).conj(), size)[:, span::-1])
         loudest, peak = divmod(int(heights.argmax()), span + 1)
         first = _first_arrival(heights.max(axis=0), peak, samplerate)
@@ -65,13 +65,13 @@ def find_delays(reference: Floats, mic: Floats, lowest: int, samplerate: int) ->
 def _first_arrival(heights: Floats, peak: int, samplerate: int) -> int | None:
     """None unless the peak stands out."""
     start, stop = max(peak - round(BEFORE_S * samplerate), 0), peak + round(AFTER_S * samplerate)
-    rival = max(heights[:start].max(initial=0), heights[stop:].max(initial=0))
+    other = max(heights[:start].max(initial=0), heights[stop:].max(initial=0))
     near = np.median(heights[start:stop:4])
     towers = heights[peak] > TOWERING * max(near, np.median(heights[::16]))
-    least = max((MIN_TOWER_RATIO if towers else MIN_PEAK_RATIO) * rival, MIN_NEAR_RATIO * near)
+    least = max((MIN_TOWER_RATIO if towers else MIN_PEAK_RATIO) * other, MIN_NEAR_RATIO * near)
     if heights[peak] <= least:
         return None
-    chance = min(MIN_PEAK_RATIO * rival, heights[peak])
+    chance = min(MIN_PEAK_RATIO * other, heights[peak])
     return start + int(np.argmax(heights[start:] >= max(ARRIVAL_SHARE * heights[peak], chance)))
 
 

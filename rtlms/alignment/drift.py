@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import fft, ifft, irfft, next_fast_len, rfft
+from scipy.fft import fft, ifft, irfft, next_fast_len
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.settings import MAX_DRIFT_PPM
+from rtlms.dsp.smoothing import Cadence
+from rtlms.dsp.stft import stft
+from rtlms.settings import INTERVAL_S, MAX_DRIFT_PPM
 
 #: The audio is cut into frames that overlap by half, about this many and no longer than this.
 FRAMES = 24
@@ -26,6 +27,9 @@ LAG_GAIN = 0.4
 SLOPE_GAIN = 0.04
 #: An interval's timing error counts up to this many of its standard errors.
 MAX_SIGMAS = 20.0
+#: It counts for half at this share of the best recent precision.
+HALF_PRECISION, PRECISION_FADE = 0.05, Cadence(INTERVAL_S).fade(3.33)
+REPORTED_RATE = Cadence(INTERVAL_S).rate(2)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def measure_drift(reference: Floats, mic: Floats, samplerate: int) -> Slope | No
     window = np.hanning(2 * hop).astype(np.float32)
 
     def phases(signal: Floats) -> Spectrum:
-        cells = rfft(sliding_window_view(signal, 2 * hop)[::hop] * window)
+        cells = stft(signal, window)
         size = np.abs(cells)
         even: Spectrum = cells / (size + 0.3 * size.mean(axis=0) + 0.01 * size.mean() + 1e-30)
         return even
@@ -85,7 +89,10 @@ def measure_drift(reference: Floats, mic: Floats, samplerate: int) -> Slope | No
 
 
 class DriftLoop:
-    """Keeps the timing error between the estimated echo and the microphone at zero."""
+    """A second-order phase-locked loop on the timing error t between the estimate and the echo.
+
+    slope += SLOPE_GAIN t / frames        the next interval runs at slope + LAG_GAIN t / frames
+    """
 
     def __init__(self, slope: float) -> None:
         self.slope = slope
@@ -101,10 +108,10 @@ class DriftLoop:
         """
         if precision <= 0:
             return self.slope
-        self._precision = max(precision, 0.97 * self._precision)
+        self._precision = max(precision, PRECISION_FADE * self._precision)
         limit = max(MAX_SIGMAS * precision**-0.5, 0.05)
-        weight = precision / (precision + 0.05 * self._precision)
+        weight = precision / (precision + HALF_PRECISION * self._precision)
         error = weight * min(max(lateness, -limit), limit) / frames
         self.slope = min(max(self.slope + SLOPE_GAIN * weight * error, -SEARCH_SLOPE), SEARCH_SLOPE)
-        self.steady_slope += 0.05 * weight * (self.slope - self.steady_slope)
+        self.steady_slope += REPORTED_RATE * weight * (self.slope - self.steady_slope)
         return self.slope + LAG_GAIN * error

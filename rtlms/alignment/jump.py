@@ -4,7 +4,7 @@ import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.alignment.agreement import Agreement, compare
-from rtlms.alignment.flatten import flatten
+from rtlms.alignment.phase_transform import phase_transform
 from rtlms.arrays import Floats
 
 #: Lags that are compared closely. Voiced speech also fits a pitch period away.
@@ -20,7 +20,9 @@ def find_jump(
     """
     frames, span = len(mic), len(echo) - len(mic)
     size = next_fast_len(len(echo), real=True)
-    expected, heard = (rfft(flatten(each[None], samplerate)[0], size) for each in (echo, mic))
+    expected, heard = (
+        rfft(phase_transform(each[None], samplerate)[0], size) for each in (echo, mic)
+    )
     heights = irfft(expected * heard.conj(), size)[span::-1]
     fits = []
     for _ in range(CANDIDATES):

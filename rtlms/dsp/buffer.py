@@ -1,12 +1,40 @@
 """The recent past of a signal, addressed by its frames' numbers in the stream."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rtlms.arrays import Floats
 
 
-class History:
-    """Holds (channels, frames) as float32. Frames outside what it holds read as zero."""
+class Excerpt(NamedTuple):
+    """A stretch of a signal that never changes."""
+
+    samples: Floats  # (channels, frames)
+    start: int
+    dc: Floats | float = 0.0  # (channels, 1)
+
+    @property
+    def stop(self) -> int:
+        return self.start + int(self.samples.shape[1])
+
+    def read(self, start: int, stop: int) -> Floats:
+        """A copy of these frames without the DC offset. Those that it lacks are zero."""
+        first, last = max(start, self.start), min(stop, self.stop)
+        if (first, last) == (start, stop):
+            return self.samples[:, start - self.start : stop - self.start] - self.dc
+        block = np.zeros((len(self.samples), stop - start), np.float32)
+        if first < last:
+            block[:, first - start : last - start] = self.read(first, last)
+        return block
+
+    def raw(self, start: int, stop: int) -> Floats:
+        """A view of frames that it holds, as they came."""
+        return self.samples[:, start - self.start : stop - self.start]
+
+
+class SampleBuffer:
+    """Holds (channels, frames) as float32. It never overwrites a frame, so excerpts are views."""
 
     def __init__(self, channels: int, start: int = 0) -> None:
         self._data = np.zeros((channels, 0), np.float32)
@@ -17,7 +45,7 @@ class History:
         frames, kept = block.shape[1], self.stop - self.start
         if self.stop + frames - self._origin > self._data.shape[1]:
             data = np.empty((len(self._data), (kept + frames) * 3 // 2), np.float32)
-            data[:, :kept] = self.read(self.start, self.stop)
+            data[:, :kept] = self.excerpt().samples
             self._data, self._origin = data, self.start
         at = self.stop - self._origin
         self._data[:, at : at + frames] = block
@@ -26,12 +54,9 @@ class History:
     def forget(self, before: int) -> None:
         self.start = min(max(self.start, before), self.stop)
 
-    def read(self, start: int, stop: int, known: int | None = None) -> Floats:
-        """Frames `start` to `stop`, not to be written to. Those from `known` on read as zero."""
-        first, last = max(start, self.start), min(stop, self.stop, stop if known is None else known)
-        if (first, last) == (start, stop):
-            return self._data[:, start - self._origin : stop - self._origin]
-        out = np.zeros((len(self._data), stop - start), np.float32)
-        if first < last:
-            out[:, first - start : last - start] = self.read(first, last)
-        return out
+    def excerpt(self, stop: int | None = None, dc: Floats | float = 0.0) -> Excerpt:
+        """All that it holds, or the part before `stop`."""
+        stop = self.stop if stop is None else min(max(stop, self.start), self.stop)
+        samples = self._data[:, self.start - self._origin : stop - self._origin]
+        samples.flags.writeable = False
+        return Excerpt(samples, self.start, dc)

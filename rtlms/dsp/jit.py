@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast, overload
 import numba
 from numba.core import caching, event
 from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,27 +18,32 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
 
 
-def _sources(function: Any) -> set[Path]:
-    """The files of a kernel and of every kernel that it calls."""
-    found, waiting = {function}, [function]
+def _fingerprint(function: Any) -> str:
+    """A digest of all that is compiled into a kernel: its callees' files, and their constants."""
+    found, waiting, constants = {function}, [function], set()
     while waiting:
         caller = waiting.pop()
         for name in caller.__code__.co_names:
-            callee = getattr(caller.__globals__.get(name), "py_func", None)
-            if callee is not None and callee not in found:
+            value = caller.__globals__.get(name)
+            if isinstance(value, int | float):
+                constants.add(f"{caller.__module__}.{name}={value}")
+            elif (callee := getattr(value, "py_func", None)) and callee not in found:
                 found.add(callee)
                 waiting.append(callee)
-    return {Path(inspect.getfile(each)) for each in found}
+    here = Path(__file__)
+    files = {Path(inspect.getfile(each)) for each in found} | {here, here.with_name("simd.py")}
+    sources = b"".join(file.read_bytes() for file in sorted(files))
+    return hashlib.sha256(sources + " ".join(sorted(constants)).encode()).hexdigest()
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache, made to notice a change to a callee in another file too."""
+    """Numba's disk cache, made to notice a change in another file too.
+
+    It leans on private methods, which is why pyproject.toml bounds Numba's version.
+    """
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        here = Path(__file__)
-        files = sorted(_sources(self._py_func) | {here, here.with_name("simd.py")})
-        digest = hashlib.sha256(b"".join(file.read_bytes() for file in files))
-        return super()._index_key(sig, codegen), digest.hexdigest()
+        return super()._index_key(sig, codegen), _fingerprint(self._py_func)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first load its whole compiler, half a second that cached code does not need.
@@ -84,6 +90,12 @@ def kernel(
         return cast(Function, dispatcher)
 
     return compiled if function is None else compiled(function)
+
+
+def inlined(function: Function) -> Function:
+    """Leave a function as plain Python, and let kernels call it too."""
+    vars(function)["py_func"] = function
+    return cast(Function, register_jitable(forceinline=True)(function))
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 import math
 import operator
 from abc import ABC, abstractmethod
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -20,6 +21,13 @@ DIVERGED_RATIO = 1e10
 
 class DivergenceError(RtlmsError, FloatingPointError):
     """A filter's error grew without bound. It works again after `reset()`."""
+
+
+class Checkpoint(NamedTuple):
+    """What a filter knew at one moment."""
+
+    weights: Floats
+    covariance: Any = None  # in the filter's own form, if it models its error
 
 
 def check_count(name: str, value: int) -> int:
@@ -50,6 +58,8 @@ class AdaptiveFilter(ABC):
     mu: float | Floats = 0.0
     rho: float | Floats = 0.0
     group_size: int = 1
+    #: True promises the same result however the stream is cut. Others get blocks at fixed frames.
+    block_invariant = False
 
     def __init__(
         self, taps: int, *, weights: ArrayLike | None = None, dtype: DTypeLike = np.float32
@@ -103,6 +113,21 @@ class AdaptiveFilter(ABC):
     def step_and_attraction(self) -> tuple[Floats, Floats]:
         """The present step size and attraction of each microphone, in the filter's own terms."""
         return np.full(self.mics, self.mu), np.full(self.mics, self.rho)
+
+    def save(self) -> Checkpoint:
+        """The present state, for `restore`."""
+        return Checkpoint(self.weights)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Go back to what was known then, as after a jump in the delay."""
+        self.weights = checkpoint.weights
+
+    def learn_faster(self, share: float) -> None:  # noqa: B027
+        """Take `share` of each path's energy to be wrong. A fixed step has nothing to change."""
+
+    def reusing_data(self) -> AbstractContextManager[None]:
+        """Encloses blocks that the filter has seen before."""
+        return nullcontext()
 
     def process(self, reference: ArrayLike, mic: ArrayLike) -> Floats:
         """Filter any number of frames and return the error, taken before each update.

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
 from rtlms.dsp.fir import convolve
-from rtlms.settings import MAX_TAIL_MS
-from rtlms.tracking.canceller import Canceller
-from rtlms.tracking.scoring import decibels
+from rtlms.settings import INTERVALS_A_SECOND, MAX_TAIL_MS
+from rtlms.tracking.interval import INTERVAL, Interval
 
 LIMITS = ("tail_too_short", "nonlinear", "noise_limited")
 #: The most and the least audio that is looked at, and how far past the tail.
@@ -33,28 +33,31 @@ PIECE_S = 0.016
 
 
 def explain(
-    c: Canceller, m: int, name: str, since: int, clear: list[bool], floor: float, alone: bool
+    now: Interval, m: int, name: str, clear: list[bool], alone: bool
 ) -> dict[str, str] | None:
     """A message for each of `LIMITS` that holds for a microphone, or None if there is no telling.
 
     `clear` marks the recent undisturbed intervals; others and their neighbours are left out.
-    `floor` is the residual's least power, and `alone` says that nobody talked meanwhile.
+    `alone` says that nobody talked meanwhile.
     """
-    rate, interval = c.samplerate, c.samplerate // 10
-    count = min(
-        (c.now - max(since, c.mic.history.start)) // interval, len(clear), round(10 * MOST_S)
-    )
+    rate, interval, estimate = now.samplerate, now.samplerate // INTERVALS_A_SECOND, now.estimate
+    if not estimate.timebase:
+        return None
+    taps, floor = estimate.weights.shape[2], now.echoes[m].floor
+    lead_in = round(min(0.012 * rate, taps / 8))
+    steady = (now.stop - max(now.steady_since, now.mic.start)) // interval
+    count = min(steady, len(clear), INTERVAL.count(MOST_S))
     calm = np.repeat(
         (np.convolve([True, *clear, True], (1, 1, 1), "valid") == 3)[len(clear) - count :], interval
     )
     if calm.sum() < LEAST_S * rate:
         return None
-    start, beyond = c.now - len(calm), round(BEYOND_S * rate)
-    played = c.read_reference(start - c.taps - beyond, c.now)
-    echo = convolve(played[:, beyond + 1 :], c.filter.weights[m : m + 1])[0]
+    start, beyond = now.stop - len(calm), round(BEYOND_S * rate)
+    played = estimate.timebase.read(now.reference.read, start - taps - beyond, now.stop)
+    echo = convolve(played[:, beyond + 1 :], estimate.weights[m : m + 1])[0]
     if not echo.any():
         return None
-    mic = c.mic.read(start, c.now)[m]
+    mic = now.mic.read(start, now.stop)[m]
     noisy = not _follows(mic - echo, echo, interval)
     mic = mic * calm
     residual = (mic - echo) * calm
@@ -64,29 +67,31 @@ def explain(
         return {}
 
     shares = _Shares(residual, played.shape[1], rate)
-    bends = np.concatenate((*_bends(played), *_bends(np.pad(echo, (c.taps + beyond, 0))[None])[1:]))
+    bends = np.concatenate((*_bends(played), *_bends(np.pad(echo, (taps + beyond, 0))[None])[1:]))
     by_lag = shares.by_lag(np.concatenate((played, bends)))
     lags = by_lag[: len(played)].sum(axis=0)
-    late = shares.pieces(lags, c.taps, c.taps + beyond)
+    late = shares.pieces(lags, taps, taps + beyond)
     # Music repeats itself, and then seems to explain the residual at any lag, even before it plays.
-    elsewhere = abs(float(shares.pieces(lags, -beyond, -c.lead_in).sum()))
-    bent = [shares.pieces(each, 0, c.taps // 2) for each in by_lag[len(played) : -1]]
-    bent.append(shares.pieces(by_lag[-1], -c.lead_in, c.lead_in))
+    elsewhere = abs(float(shares.pieces(lags, -beyond, -lead_in).sum()))
+    bent = [shares.pieces(each, 0, taps // 2) for each in by_lag[len(played) : -1]]
+    bent.append(shares.pieces(by_lag[-1], -lead_in, lead_in))
     found, bend = {}, max(map(_surely, bent))
     if (tail := _surely(late)) > TAIL_SHARE + 2 * elsewhere:
         goal_db = min(
             GOAL_DB - erle_db, 6 + decibels(max(left / (floor or left), 1 / max(1 - tail, 0.01)))
         )
-        needed = c.settings.tail_ms + _needed_s(late, goal_db) * 1000
+        needed = estimate.settings.tail_ms + _needed_s(late, goal_db) * 1000
         needed = min(50 * math.ceil(needed / 50), MAX_TAIL_MS)
         found["tail_too_short"] = (
-            f"The echo in {name} lasts longer than the tail of {c.settings.tail_ms:g} ms: the rest "
-            f"is {min(tail, 1):.0%} of the residual. It needs about {needed:g} ms "
+            f"The echo in {name} lasts longer than the tail of {estimate.settings.tail_ms:g} ms: "
+            f"the rest is {min(tail, 1):.0%} of the residual. It needs about {needed:g} ms "
             f"(--tail-ms {needed:g})."
         )
     bent_surely = bend > NONLINEAR_SHARE + tail
     if bent_surely or (
-        alone and c.room and not (tail > TAIL_SHARE / 2 or noisy or erle_db > POOR_DB)
+        alone
+        and estimate.models_error
+        and not (tail > TAIL_SHARE / 2 or noisy or erle_db > POOR_DB)
     ):
         what = "Distortion" if bent_surely else "Something non-linear or unsteady"
         found["nonlinear"] = (

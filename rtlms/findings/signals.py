@@ -1,56 +1,29 @@
 """Findings that the signals show by themselves: silence, clipping, gaps and bad samples."""
 
-from collections import deque
-
 import numpy as np
-from numpy.typing import NDArray
 
+from rtlms.dsp.decibels import decibels
 from rtlms.findings.board import Board
-from rtlms.tracking.canceller import Canceller
-from rtlms.tracking.scoring import decibels
+from rtlms.tracking.interval import INTERVAL, Interval
 
-#: Counts are of 100 ms intervals. A reference is silent after this many; a microphone, that.
-REFERENCE_PATIENCE, MIC_PATIENCE = 30, 10
+#: A reference is silent after so long; a microphone, after that.
+REFERENCE_PATIENCE, MIC_PATIENCE = INTERVAL.count(3), INTERVAL.count(1)
 #: A reference that has never passed this level, and has left no echo, is silent.
 SILENT_REFERENCE_DB = -80.0
-#: References whose difference has this share of their power, or less, are the same.
-IDENTICAL_SHARE = 1e-6
 
 
 class SignalWatch:
     """Updated after each interval."""
 
-    def __init__(self, canceller: Canceller, board: Board) -> None:
-        self._canceller, self._board, self._rate = canceller, board, canceller.samplerate
-        self._silent = [0] * len(canceller.mic.dc)
-        self._reference_powers: deque[float] = deque([0.0], maxlen=11)
-        self._loudest = self._sum_power = self._difference_power = 0.0
+    def __init__(self, samplerate: int, mics: int, board: Board) -> None:
+        self._board, self._rate, self._silent = board, samplerate, [0] * mics
+        self._loudest = 0.0
         self._intervals = self._gap_end = self._bad_count = 0
-        self._bad: list[tuple[int, str, int, int]] = []  # frame, side, channel and count
         self._first_bad = ""
-
-    @property
-    def recent_reference_power(self) -> float:
-        """The most over the last second."""
-        return max(self._reference_powers)
-
-    @property
-    def identical_references(self) -> bool:
-        return self._difference_power < IDENTICAL_SHARE * self._sum_power
 
     def is_silent(self, mic: int) -> bool:
         """Whether a microphone, counted from 1, or the reference is too silent for an echo."""
         return self._board.is_active("reference_silent") or self._board.is_active("mic_silent", mic)
-
-    def bad_samples(self, side: str, places: NDArray[np.intp]) -> None:
-        """Note the (frame, channel) of samples that were no numbers; report them in their turn."""
-        if len(places):
-            intervals = (10 * places[:, 0] + 9) // self._rate
-            _, firsts, counts = np.unique(intervals, return_index=True, return_counts=True)
-            for (frame, channel), count in zip(
-                places[firsts].tolist(), counts.tolist(), strict=True
-            ):
-                self._bad.append((frame, side, channel, count))
 
     def frames_lost(self, frame: int, frames: int, total: int) -> None:
         self._gap_end = frame + frames
@@ -63,46 +36,46 @@ class SignalWatch:
             "machine's load.",
         )
 
-    def update(self, start: int, echo_found: bool) -> None:
-        c, gap = self._canceller, start < self._gap_end
+    def update(self, interval: Interval, identical_references: bool) -> None:
+        self._report_bad_samples(interval)
+        if interval.final:
+            self._finish(interval)
+            return
+        now, gap = interval.stop, interval.start < self._gap_end
         self._intervals += not gap
-        self._report_bad_samples()
-        self._reference_powers.append(power := float(c.reference.power.sum()))
-        self._loudest = max(self._loudest, power)
-        self._watch_reference(self._intervals >= REFERENCE_PATIENCE and not echo_found)
-        if len(c.reference.dc) > 1:
-            self._compare_references(start, power)
-        for m, heard in enumerate(c.mic.power.tolist()):
-            self._silent[m] = 0 if heard or gap else self._silent[m] + 1
+        self._loudest = max(self._loudest, sum(each.power for each in interval.reference_levels))
+        self._watch_reference(interval, self._intervals >= REFERENCE_PATIENCE)
+        same = (
+            "Both reference channels carry the same signal, so they count as one. To tell two "
+            "loudspeakers apart, play different signals on them."
+        )
+        self._board.state(now, "identical_references", same if identical_references else None)
+        for m, levels in enumerate(interval.mic_levels):
+            self._silent[m] = 0 if levels.power or gap else self._silent[m] + 1
             if self._silent[m] >= MIC_PATIENCE:
-                self._report_silent(m + 1)
-            if c.mic.clipped[m]:
+                self._report_silent(now, m + 1)
+            if levels.clipped:
                 self._board.happen(
-                    start,
-                    c.now,
+                    interval.start,
+                    now,
                     "mic_clipping",
                     f"{self._board.name(m + 1).capitalize()} clips, last at "
-                    f"{c.now / self._rate:.1f} s. No linear filter can cancel that. Lower its "
+                    f"{now / self._rate:.1f} s. No linear filter can cancel that. Lower its "
                     "gain or the playback level.",
                     m + 1,
                 )
 
-    def finish(self, echo_found: bool) -> None:
+    def _finish(self, interval: Interval) -> None:
         """Say what a short stream has not had the time to show."""
-        c = self._canceller
-        self._report_bad_samples()
-        played, heard = (
-            each.history.read(each.history.start, c.now) for each in (c.reference, c.mic)
-        )
+        played, heard = interval.reference.samples, interval.mic.samples
         if played.size:
             self._loudest = max(self._loudest, float(played.var(axis=1).sum()))
-            self._watch_reference(not echo_found)
+            self._watch_reference(interval, overdue=True)
         if self._intervals < MIC_PATIENCE and heard.size and not self._gap_end:
             for m in np.flatnonzero(~heard.any(axis=1)).tolist():
-                self._report_silent(m + 1)
+                self._report_silent(interval.stop, m + 1)
 
-    def _report_silent(self, mic: int) -> None:
-        now = self._canceller.now
+    def _report_silent(self, now: int, mic: int) -> None:
         self._board.happen(
             now,
             now,
@@ -112,40 +85,27 @@ class SignalWatch:
             mic,
         )
 
-    def _report_bad_samples(self) -> None:
-        now = self._canceller.now
-        if not (due := sorted(each for each in self._bad if each[0] < now)):
+    def _report_bad_samples(self, interval: Interval) -> None:
+        if not (due := interval.bad_samples):
             return
-        self._bad = [each for each in self._bad if each[0] >= now]
-        self._bad_count += sum(each[3] for each in due)
+        self._bad_count += sum(each.total for each in due)
         frame, side, channel, _ = due[0]
         place = f"frame {frame} ({frame / self._rate:.3f} s) of {side} channel {channel + 1}"
         self._first_bad = self._first_bad or place
         what = "A sample is" if self._bad_count == 1 else f"{self._bad_count:,} samples are"
         self._board.happen(
             frame,
-            now,
+            interval.stop,
             "bad_samples",
             f"{what} NaN or infinite, first at {self._first_bad}. Zero was used instead. "
             "Check the program that made the audio.",
         )
 
-    def _watch_reference(self, overdue: bool) -> None:
-        silent = overdue and decibels(self._loudest) < SILENT_REFERENCE_DB
+    def _watch_reference(self, interval: Interval, overdue: bool) -> None:
+        unheard = overdue and not any(interval.estimate.found)
+        silent = unheard and decibels(self._loudest) < SILENT_REFERENCE_DB
         message = (
             "The reference is silent, so there is no echo to look for. Check that it is the signal "
             "that goes to the loudspeaker, and its channel (--reference-channels)."
         )
-        self._board.state(self._canceller.now, "reference_silent", message if silent else None)
-
-    def _compare_references(self, start: int, power: float) -> None:
-        c = self._canceller
-        left, right = c.reference.history.read(start, c.now)
-        self._sum_power += power
-        self._difference_power += float((left - right).var())
-        message = (
-            "Both reference channels carry the same signal, so they count as one. To tell two "
-            "loudspeakers apart, play different signals on them."
-        )
-        same = self.identical_references
-        self._board.state(c.now, "identical_references", message if same else None)
+        self._board.state(interval.stop, "reference_silent", message if silent else None)

@@ -1,17 +1,18 @@
 """The references or the microphones as they arrive: their past, levels, DC offset and clipping."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
-from rtlms.dsp.buffer import History
+from rtlms.dsp.buffer import Excerpt, SampleBuffer
 from rtlms.dsp.jit import kernel
+from rtlms.settings import INTERVALS_A_SECOND
+from rtlms.tracking.interval import INTERVAL, BadSamples, Levels
 
 #: No audio is this large, in any scaling. Its square would soon overflow float32.
 MAX_SAMPLE = 1e12
-#: The DC offset is the mean over about this many intervals. It counts once it stands this many
+#: The DC offset is the mean over about so long. It counts once it stands this many
 #: standard errors from zero, since subtracting a mean that is only chance would distort the signal.
-DC_INTERVALS = 300
+DC_SPAN = INTERVAL.count(30)
 DC_SIGMAS = 3.0
 #: A flat top is this many equal samples at the highest level so far, which is so many times the
 #: finest step between samples. At full scale they need not follow each other.
@@ -63,57 +64,65 @@ def _clips(samples: Floats, extremes: Floats) -> bool:
 
 
 class Channels:
-    """Steps are measured one by one, and each 100 ms interval is then closed."""
+    """Steps are measured one by one, and each interval is then closed."""
 
-    def __init__(self, count: int) -> None:
-        self.history = History(count)
-        #: Over the last interval: the power about its mean, the largest magnitude, any clipping.
-        self.power: Floats = np.zeros(count)
-        self.peak: Floats = np.zeros(count)
-        self.clipped = np.zeros(count, bool)
-        self.dc: Floats = np.zeros((count, 1), np.float32)
+    def __init__(self, count: int, side: str, samplerate: int) -> None:
+        self.count, self._side, self._rate = count, side, samplerate
+        self.buffer = SampleBuffer(count)
+        #: Over the last interval.
+        self.levels = (Levels(),) * count
+        self._dc: Floats = np.zeros((count, 1), np.float32)
         self._extremes = np.zeros((count, 2))
         self._means = [[0.0, 0.0] for _ in range(count)]  # of the intervals' means, and squares
         self._intervals = 0
         self._fresh = np.tile([0.0, 0.0, -np.inf, np.inf], (count, 1))
-        self._totals, self._clipping = self._fresh.copy(), self.clipped.copy()
+        self._totals, self._clipped = self._fresh.copy(), np.zeros(count, bool)
+        self._bad: list[BadSamples] = []
 
-    def append(self, block: Floats) -> NDArray[np.intp]:
-        """Take (frames, channels). Return the frame and channel of what had to be zeroed."""
-        bad = np.empty((0, 2), np.intp)
+    @property
+    def power(self) -> float:
+        """Of all channels together, over the last interval."""
+        return sum(each.power for each in self.levels)
+
+    def past(self, stop: int | None = None) -> Excerpt:
+        return self.buffer.excerpt(stop, self._dc)
+
+    def append(self, block: Floats) -> None:
+        """Take (frames, channels). What is no number becomes zero."""
         if not -MAX_SAMPLE < block.min() <= block.max() < MAX_SAMPLE:
             good = np.abs(block) < MAX_SAMPLE
-            bad = np.argwhere(~good) + np.array([self.history.stop, 0])
+            places = np.argwhere(~good) + np.array([self.buffer.stop, 0])
+            intervals = (INTERVALS_A_SECOND * (places[:, 0] + 1) - 1) // self._rate
+            _, firsts, counts = np.unique(intervals, return_index=True, return_counts=True)
+            for frame, channel, count in np.c_[places[firsts], counts].tolist():
+                self._bad.append(BadSamples(frame, self._side, channel, count))
             block = np.where(good, block, 0)
-        self.history.append(block.T)
-        return bad
+        self.buffer.append(block.T)
 
-    def read(self, start: int, stop: int, known: int | None = None) -> Floats:
-        """A copy without the DC offset. Frames outside the stream are zero."""
-        known = self.history.stop if known is None else min(known, self.history.stop)
-        block = self.history.read(start, stop, known) - self.dc
-        if start < self.history.start or known < stop:
-            block[:, : max(self.history.start - start, 0)] = block[:, max(known - start, 0) :] = 0
-        return block
+    def take_bad(self, stop: int) -> list[BadSamples]:
+        """The bad samples before `stop` that have not been asked for yet."""
+        due = [each for each in self._bad if each.frame < stop]
+        del self._bad[: len(due)]
+        return due
 
     def measure(self, start: int, stop: int) -> bool:
         """Measure one step. True if it clips."""
-        block = np.ascontiguousarray(self.history.read(start, stop))
+        block = self.past().raw(start, stop).copy()
         if not _add_step(block, self._totals, self._extremes):
             return False
         clips = [_clips(*each) for each in zip(block, self._extremes, strict=True)]
-        self._clipping |= clips
+        self._clipped |= clips
         return any(clips)
 
     def close_interval(self, frames: int) -> None:
-        self._intervals = count = min(self._intervals + 1, DC_INTERVALS)
+        self._intervals = count = min(self._intervals + 1, DC_SPAN)
+        levels, self._dc = [], self._dc.copy()  # earlier excerpts keep theirs
         for channel, (total, squares, high, low) in enumerate(self._totals.tolist()):
             mean, means = total / frames, self._means[channel]
-            self.power[channel] = power = max(squares / frames - mean**2, 0) if high > low else 0
-            self.peak[channel] = max(high, -low)
+            power = max(squares / frames - mean**2, 0.0) if high > low else 0.0
+            levels.append(Levels(power, max(high, -low), bool(self._clipped[channel])))
             means[0] += (mean - means[0]) / count
             means[1] += (mean**2 - means[1]) / count
             scatter = max(means[1] - means[0] ** 2, 0) + 4 * power / frames / count
-            self.dc[channel] = means[0] if count * means[0] ** 2 > DC_SIGMAS**2 * scatter else 0
-        self._totals[:] = self._fresh
-        self.clipped, self._clipping = self._clipping, np.zeros_like(self._clipping)
+            self._dc[channel] = means[0] if count * means[0] ** 2 > DC_SIGMAS**2 * scatter else 0
+        self.levels, self._totals[:], self._clipped[:] = tuple(levels), self._fresh, False

@@ -44,7 +44,8 @@ def test_the_vector_width_of_other_processors_gives_the_same_filters(tmp_path):
     code = """
 from rtlms.dsp import simd
 simd.LANES = 24 - simd.LANES
-from tests.filters import cases, test_equations
+from tests.filters import cases
+from tests.filters.published import test_equations
 for name in cases.NAMES:
     for shape in (128, 8, 1, 1), (203, 5, 1, 2), (301, 130, 2, 2):
         test_equations.check_against_the_plain_loop(name, *shape)

@@ -1,6 +1,8 @@
-"""Room VP-GRZA, the default filter. docs/algorithms.md derives it."""
+"""Room VP-GRZA, the default filter. docs/algorithms.md derives it from VP-GRZA.
+
+It is a pre-whitened diagonal Kalman filter with two-path control and a group attractor.
+"""
 
 from rtlms.filters.room.filter import RoomVPGRZA
-from rtlms.filters.room.learner import Certainty
 
-__all__ = ["Certainty", "RoomVPGRZA"]
+__all__ = ["RoomVPGRZA"]

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike, DTypeLike
 from scipy.fft import rfft
 
 from rtlms.arrays import Floats
-from rtlms.filters.base import AdaptiveFilter, check_count
-from rtlms.filters.room.learner import Certainty, Learner
+from rtlms.filters.base import AdaptiveFilter, Checkpoint, check_count
+from rtlms.filters.room.kalman import Covariance, KalmanFilter
 from rtlms.filters.room.microphone import Microphone
-from rtlms.filters.room.played import Played
+from rtlms.filters.room.prewhitening import Whitener
+from rtlms.filters.room.reference_buffer import ReferenceBuffer
 from rtlms.filters.room.sizes import choose
-from rtlms.filters.room.whitener import Whitener
 
 Item = TypeVar("Item")
 
@@ -25,8 +25,8 @@ Item = TypeVar("Item")
 GROUP_S, MIN_GROUPS = 0.002, 16
 #: Microphones are spread over threads when each has this many taps x frames to work through.
 THREAD_WORK = 6e6
-#: The share of the way, in decibels, that a rehearsal may take the mismatch.
-REHEARSED = 0.5
+#: Reused data is not new evidence. It takes the misalignment this share of the way, in decibels.
+REUSE_WORTH = 0.5
 
 
 @cache
@@ -43,8 +43,7 @@ class RoomVPGRZA(AdaptiveFilter):
     NLMS would state it, and `rho` the largest share that a group is shrunk by for each sample.
     """
 
-    #: A subclass may leave the attractor out, to show what it buys.
-    attracts = True
+    block_invariant = True
 
     def __init__(
         self,
@@ -64,9 +63,10 @@ class RoomVPGRZA(AdaptiveFilter):
     def start(self) -> None:
         sizes = choose(self.taps, self.group_size, self.references, self.samplerate, self.dtype)
         self._block, self._at = sizes.block, 0
-        self._played = played = Played(sizes)
-        self._mics = [Microphone(sizes, played, m, self.attracts) for m in range(self.mics)]
-        self._whiteners = Whitener(sizes, played), Whitener(sizes, played)  # leaders', rivals'
+        self._reference = reference = ReferenceBuffer(sizes)
+        self._mics = [Microphone(sizes, reference, m) for m in range(self.mics)]
+        # One for all foreground filters, and one for the background ones.
+        self._whiteners = Whitener(sizes, reference), Whitener(sizes, reference)
         window = np.hanning(2 * sizes.block + 2)[1:-1]
         self._window = (window / np.linalg.norm(window)).astype(self.dtype)
         self._frames = np.zeros((self.references + 2 * self.mics, len(window)), np.float32)
@@ -79,7 +79,7 @@ class RoomVPGRZA(AdaptiveFilter):
             done, self._at = stop, (self._at + stop - done) % self._block
             if not self._at:
                 self._learn()
-                self._played.next_block()
+                self._reference.next_block()
                 for each in self._mics:
                     each.next_block()
         return mic
@@ -87,68 +87,64 @@ class RoomVPGRZA(AdaptiveFilter):
     cancel = adapt
 
     def get_path(self) -> Floats:
-        return np.array([mic.leader.weights[:, : -self.taps - 1 : -1] for mic in self._mics])
+        return np.array([mic.foreground.weights[:, : -self.taps - 1 : -1] for mic in self._mics])
 
     def set_path(self, path: Floats) -> None:
         for mic, weights in zip(self._mics, path, strict=True):
             mic.set_weights(weights[:, ::-1])
 
     def step_and_attraction(self) -> tuple[Floats, Floats]:
-        steps, pulls = np.array([(m.leader.step, m.leader.groups.attraction) for m in self._mics]).T
+        filters = (mic.foreground for mic in self._mics)
+        steps, pulls = np.array([(each.step, each.groups.attraction) for each in filters]).T
         return steps, pulls
 
-    @property
-    def certainty(self) -> list[Certainty]:
-        """Assign it, with the weights of the same moment, to go back to that moment."""
-        return [mic.leader.certainty for mic in self._mics]
+    def save(self) -> Checkpoint:
+        return Checkpoint(self.weights, [mic.foreground.covariance for mic in self._mics])
 
-    @certainty.setter
-    def certainty(self, certainties: list[Certainty]) -> None:
-        for mic, certainty in zip(self._mics, certainties, strict=True):
-            mic.leader.certainty = certainty
+    def restore(self, checkpoint: Checkpoint) -> None:
+        super().restore(checkpoint)
+        for mic, covariance in zip(self._mics, checkpoint.covariance, strict=True):
+            mic.foreground.covariance = covariance
 
-    def reopen(self, share: float = 1.0) -> None:
-        """Learn as fast as if `share` of each path's energy were wrong."""
+    def learn_faster(self, share: float) -> None:
         for mic in self._mics:
-            mic.leader.reopen(share)
+            mic.foreground.assume_wrong(share)
 
     @contextmanager
-    def rehearsing(self) -> Iterator[None]:
-        """Learn from audio that was seen before, without taking all of it for new evidence."""
-        before = self.certainty
+    def reusing_data(self) -> Iterator[None]:
+        before = [mic.foreground.covariance for mic in self._mics]
         yield
-        self.certainty = [
-            Certainty(
-                old.mismatch ** (1 - REHEARSED) * new.mismatch**REHEARSED, old.noise, new.variance
-            )
-            for old, new in zip(before, self.certainty, strict=True)
-        ]
+        for mic, old in zip(self._mics, before, strict=True):
+            new = mic.foreground.covariance
+            between = old.misalignment ** (1 - REUSE_WORTH) * new.misalignment**REUSE_WORTH
+            mic.foreground.covariance = Covariance(between, old.noise, new.variance)
 
     def _cancel(self, reference: Floats, mic: Floats) -> None:
-        self._played.take(self._at, reference)
+        self._reference.take(self._at, reference)
         self._each(lambda each: each.cancel(self._at, mic, self.frozen), self._mics, len(mic))
 
     def _learn(self) -> None:
-        played, frames, row = self._played, self._frames, self.references
-        np.multiply(played.frames, self._window, out=frames[:row])
+        """Transform the references and all errors at once, then update the filters that are due."""
+        frames, row = self._frames, self.references
+        np.multiply(self._reference.frames, self._window, out=frames[:row])
         usable = []
         for mic in self._mics:
             if not mic.unusable:
                 usable.append((mic, row))
-                for learner in mic.contest.learners:
-                    learner.frame(self._window, frames, row)
+                for each in mic.filters.running:
+                    each.window_error(self._window, frames, row)
                     row += 1
-        played.add(spectra := rfft(frames[:row]))
-        pupils: tuple[list[tuple[Learner, Whitener, float]], ...] = [], []
+        self._reference.add(spectra := rfft(frames[:row]))
+        due: tuple[list[tuple[KalmanFilter, Whitener, float]], ...] = [], []
         for mic, row in usable:
             if mic.observe(spectra, row):
-                for rank, learner in enumerate(mic.contest.learners):
-                    if learner.wants_lesson():
-                        pupils[rank].append((learner, self._whiteners[rank], mic.ceiling))
-        for whitener, group in zip(self._whiteners, pupils, strict=True):
+                for rank, each in enumerate(mic.filters.running):
+                    if each.choose_step():
+                        due[rank].append((each, self._whiteners[rank], mic.ceiling))
+        for whitener, group in zip(self._whiteners, due, strict=True):
             if group:
                 whitener.fit([each[0].spectra for each in group])
-        self._each(lambda each: each[0].learn(*each[1:]), pupils[0] + pupils[1], self._block)
+        self._each(lambda each: each[0].update(*each[1:]), due[0] + due[1], self._block)
 
     def _each(self, work: Callable[[Item], None], items: Sequence[Item], frames: int) -> None:
         if len(items) > 1 and self.references * self.taps * frames >= THREAD_WORK:

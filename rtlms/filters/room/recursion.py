@@ -1,4 +1,4 @@
-"""The sample-by-sample recursion, in the whitened domain:
+"""The sample-by-sample Kalman recursion, on the pre-whitened signals:
 
     e = d - w.u        g = 1 / (u.Pu + noise)        w += g e Pu
 

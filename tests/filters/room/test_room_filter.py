@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import solve_toeplitz
 
-from benchmarks.echo import NoAttractor
 from rtlms.dsp.simd import LANES
 from rtlms.experiments import jin
 from rtlms.filters import RoomVPGRZA
+from rtlms.filters.room import attractor
 from rtlms.filters.room import filter as room_filter
+from rtlms.filters.room.prewhitening import _levinson
 from rtlms.filters.room.recursion import BATCH, from_lanes, recurse, regressor_products, to_lanes
-from rtlms.filters.room.whitener import _levinson
 from rtlms.sources.simulated import synthetic
 from scenes.calls import RATE, decibels, echo_of, hiss, noise, room, speech
 
@@ -87,15 +87,15 @@ def test_a_frozen_filter_is_a_plain_convolution():
     [(speech(10), 5), (synthetic.music(RATE, 10), 0.5)],
     ids=["speech", "music"],
 )
-def test_attraction_gains_on_a_line_and_loses_nothing_in_a_room(sound, least_db):
+def test_attraction_gains_on_a_line_and_loses_nothing_in_a_room(sound, least_db, monkeypatch):
     gains = []
     for path in synthetic.line_response(RATE), room(length_s=0.25, t60_s=0.8):
         echo = echo_of(sound, path, delay_ms=4)
         near = hiss(echo, -35)
-        left = [
-            (kind(2048, samplerate=RATE).process(sound, echo + near) - near)
-            for kind in (NoAttractor, RoomVPGRZA)
-        ]
+        left = []
+        for strength in 0.0, attractor.STRENGTH:
+            monkeypatch.setattr(attractor, "STRENGTH", strength)
+            left.append(RoomVPGRZA(2048, samplerate=RATE).process(sound, echo + near) - near)
         gains.append(decibels(left[0][4 * RATE :], left[1][4 * RATE :]))
     assert gains[0] > least_db
     assert gains[1] > -0.7

@@ -1,9 +1,9 @@
 """Keeping the timebase's slope on the drift between the two clocks."""
 
 from rtlms.alignment.drift import DriftLoop, measure_drift
-from rtlms.tracking.canceller import Canceller
-from rtlms.tracking.echoes import PRESENT, Echo
-from rtlms.tracking.scoring import Score
+from rtlms.tracking.aligned_filter import AlignedFilter
+from rtlms.tracking.echo_monitor import PRESENT, EchoMonitor
+from rtlms.tracking.interval import Score
 
 #: A slope counts as drift from this many standard errors on, if it is at least this large.
 DRIFT_SIGMAS, MIN_SLOPE = 5.0, 0.2e-6
@@ -12,11 +12,11 @@ SURE_SLOPE = 3e-6
 MIN_MEASURED_S = 0.4
 
 
-class Clock:
+class DriftControl:
     """Until drift is shown the slope is exactly zero, and the reference is not resampled."""
 
-    def __init__(self, canceller: Canceller, echoes: list[Echo]) -> None:
-        self._canceller, self._echoes = canceller, echoes
+    def __init__(self, aligned: AlignedFilter, monitors: list[EchoMonitor]) -> None:
+        self._aligned, self._monitors = aligned, monitors
         self._loop: DriftLoop | None = None
         self._no_drift = False
 
@@ -31,32 +31,32 @@ class Clock:
     @property
     def suspect(self) -> bool:
         """Whether drift is unknown, or the echo keeps coming late or early."""
-        leaning = any(abs(sum(each.timing)) > len(each.timing) / 2 for each in self._echoes)
+        leaning = any(abs(sum(each.timing)) > len(each.timing) / 2 for each in self._monitors)
         return leaning or self.ppm is None
 
-    def steer(self, scores: list[Score] | None) -> None:
+    def steer(self, scores: tuple[Score, ...] | None) -> None:
         """Set the slope for the next interval. Without scores the loop coasts."""
-        c, slope = self._canceller, 0.0
+        a, slope = self._aligned, 0.0
         if self._loop:
             good = [
                 score.agreement
-                for score, echo in zip(scores or [], self._echoes, strict=False)
-                if echo.found and echo.presence > PRESENT and not echo.misfit
+                for score, each in zip(scores or (), self._monitors, strict=False)
+                if each.found and each.presence > PRESENT and not each.misfit
             ]
             precision = sum(each.precision for each in good)
             lateness = sum(each.lateness * each.precision for each in good) / (precision or 1)
-            slope = self._loop.steer(lateness, precision, c.samplerate // 10)
-        c.retime(slope=slope)
+            slope = self._loop.steer(lateness, precision, a.interval_frames)
+        a.retime(slope=slope)
 
     def measure(self, start: int) -> float:
         """Measure from `start` up to now. Return the samples by which it was wrong, if it was."""
-        c = self._canceller
-        if c.now - start < MIN_MEASURED_S * c.samplerate:
+        a = self._aligned
+        if a.now - start < MIN_MEASURED_S * a.samplerate:
             return 0.0
-        best = sorted(range(len(self._echoes)), key=lambda m: -self._echoes[m].presence)[:2]
-        c.retime(slope=(old := self._loop.slope if self._loop else 0.0))
-        reference = c.read_reference(start - c.lead_in, c.now - c.lead_in)
-        left = measure_drift(reference, c.mic.read(start, c.now)[best], c.samplerate)
+        best = sorted(range(len(self._monitors)), key=lambda m: -self._monitors[m].presence)[:2]
+        a.retime(slope=(old := self._loop.slope if self._loop else 0.0))
+        reference = a.read_reference(start - a.lead_in, a.now - a.lead_in)
+        left = measure_drift(reference, a.mic.past().read(start, a.now)[best], a.samplerate)
         if left is None:
             return 0.0
         self._no_drift |= left.error < SURE_SLOPE
@@ -64,7 +64,7 @@ class Clock:
         if abs(left.value) < least:
             return 0.0
         self._loop = DriftLoop(slope) if abs(slope) >= least else None
-        c.retime(slope=slope if self._loop else 0.0)
+        a.retime(slope=slope if self._loop else 0.0)
         if not self._loop:
-            c.move_window(round(c.lag) - c.lag)
-        return abs(left.value) * (c.now - start)
+            a.move_window(round(a.lag) - a.lag)
+        return abs(left.value) * (a.now - start)

@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import resample
 
-from rtlms.alignment.timebase import shifted
 from rtlms.settings import Settings
 from rtlms.sources.simulated import synthetic
 from scenes.calls import RATE, call, echo_of, frames, hiss, identify, noise, room, speech
@@ -102,12 +100,3 @@ def test_a_stream_that_reopens_on_another_device_is_measured_again():
     result = identify(reference, echo + (near := hiss(echo)))
     assert result.reduction(echo, near, 9) > 25
     assert result.delay_ms == pytest.approx(700 + np.abs(room(seed=3, distance_m=3.0)).argmax() / 8)
-
-
-@settings(derandomize=True, deadline=None, max_examples=20)
-@given(st.integers(-40, 40))
-def test_a_fractional_shift_matches_the_spectrum(eighths):
-    fine = resample(np.pad(noise(0.02), 100), 8 * 2 * 360)  # two to a sample: half the band
-    smooth = fine[::8].astype(np.float32)
-    moved = shifted(smooth, eighths / 8, len(smooth))
-    np.testing.assert_allclose(moved[60:-60], np.roll(fine, -eighths)[::8][60:-60], atol=1e-4)

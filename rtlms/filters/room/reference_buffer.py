@@ -1,35 +1,38 @@
-"""The references' recent past, as samples and as one spectrum for each block."""
+"""The references' recent past, as samples and as one power spectrum for each block."""
 
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.fir import CHUNK
 from rtlms.dsp.jit import kernel
-from rtlms.filters.room.sizes import Sizes
+from rtlms.filters.room.sizes import BLOCK, Sizes
 
-#: How fast the mean spectrum follows.
-MEAN_RATE = 0.1
+MEAN_RATE = BLOCK.rate(0.32)
 
 
 @kernel(reorder=True, allocates=False)
-def _add(spectra: Spectrum, history: Floats, newest: int, mean: Floats, likeness: Floats) -> float:
+def _add(spectra: Spectrum, psds: Floats, newest: int, mean: Floats, stationarity: Floats) -> float:
+    """Store a block's power X, and return its sum.
+
+    stationarity = 4 X mean / (X + mean)²        1 where a bin equals its mean
+    """
     for k in range(len(mean)):
-        likeness[k] = 0
-    for ref in range(len(history)):
+        stationarity[k] = 0
+    for ref in range(len(psds)):
         for k in range(len(mean)):
             power = spectra[ref, k].real ** 2 + spectra[ref, k].imag ** 2
-            history[ref, newest, k] = power
-            likeness[k] += power
+            psds[ref, newest, k] = power
+            stationarity[k] += power
     total = 0.0
     for k in range(len(mean)):
-        power = likeness[k]
-        likeness[k] = 4 * power * mean[k] / ((power + mean[k]) ** 2 + 1e-80)
+        power = stationarity[k]
+        stationarity[k] = 4 * power * mean[k] / ((power + mean[k]) ** 2 + 1e-80)
         mean[k] += MEAN_RATE * (power - mean[k]) + 1e-60
         total += power
     return total
 
 
-class Played:
+class ReferenceBuffer:
     """Shared by all microphones."""
 
     def __init__(self, sizes: Sizes) -> None:
@@ -39,12 +42,12 @@ class Played:
         self.signal = np.zeros(
             (sizes.references, self.start + sizes.block + 2 * CHUNK), sizes.dtype
         )
-        #: Power spectra, (references, blocks, bins): a ring whose latest is at `newest`.
-        self.history = np.zeros((sizes.references, sizes.ages, sizes.bins), np.float32)
+        #: Power spectra, (references, partitions, bins): a ring whose latest is at `newest`.
+        self.psds = np.zeros((sizes.references, sizes.partitions, sizes.bins), np.float32)
         self.newest = 0
-        #: Of the last block: the power over all bins, and how like its mean each bin was, up to 1.
+        #: Of the last block: the power over all bins, and how like its mean each bin was.
         self.power = 0.0
-        self.likeness = np.zeros(sizes.bins)
+        self.stationarity = np.zeros(sizes.bins)
         self._mean = np.zeros(sizes.bins)
         #: Whether all that lies under the taps is zero.
         self.silent = True
@@ -58,8 +61,8 @@ class Played:
 
     def add(self, spectra: Spectrum) -> None:
         """Take the spectra of `frames`."""
-        self.newest = (self.newest + 1) % self.history.shape[1]
-        self.power = _add(spectra, self.history, self.newest, self._mean, self.likeness)
+        self.newest = (self.newest + 1) % self.psds.shape[1]
+        self.power = _add(spectra, self.psds, self.newest, self._mean, self.stationarity)
 
     def next_block(self) -> None:
         self.signal[:, : self.start] = self.signal[:, self._block : self._block + self.start]

@@ -1,0 +1,96 @@
+"""Two-path control (Ochiai, Araseki and Ogihara, 1977): telling a moved path from a talker.
+
+Both make the error jump. The foreground filter takes that for a talker and holds still. A
+background one takes it for a move and learns fast. They swap when the background does better on
+samples that it has not seen. Unlike theirs, it runs only after such a jump, and a foreground that
+has lost is kept as a fallback, since a fast filter can predict a talker for a moment.
+"""
+
+from rtlms.dsp.decibels import decibels
+from rtlms.filters.room.kalman import KalmanFilter
+from rtlms.filters.room.sizes import BLOCK
+
+#: The background starts when the error is this many times its model, at this share of frequencies.
+ALARM_EXCESS, ALARM_OUTLIERS = 3.0, 0.05
+#: Each block counts by the decibels that the background's error is lower, so that a talker's short
+#: pauses decide. It wins with this lead by a quick or a slow average. A fallback needs no lead.
+QUICK_RATE, SLOW_RATE = BLOCK.rate(0.08), BLOCK.rate(0.32)
+QUICK_WIN_DB, SLOW_WIN_DB = 6.0, 2.3
+#: A talker leaves the foreground removing the energy that it estimates. If the two are further
+#: apart than this share after so long, the background needs only that share of the lead.
+FAILING_SHARE, FAILING_AFTER, FAILING_LEAD = 0.5, BLOCK.count(0.1), 0.3
+#: The background stops when it is this far behind, or after so long without an alarm.
+BEATEN_DB, CALM = 3.0, BLOCK.count(0.38)
+#: Or after so long without any gain. Each such failure in a row holds the next trial off for
+#: longer, since a talker may go on.
+TRIAL, HOLD_OFF, MAX_HOLD_OFF = BLOCK.count(0.26), BLOCK.count(0.13), BLOCK.count(0.5)
+#: One that started on the first samples of a change has underrated it, if its error is still this
+#: many times its model.
+UNDERRATED_EXCESS = 5.0
+#: A fallback is kept at least so long, and any background at most so long.
+FALLBACK, LONGEST = BLOCK.count(0.96), BLOCK.count(2.4)
+
+
+class TwoPathControl:
+    """One microphone's two filters."""
+
+    def __init__(self, foreground: KalmanFilter, background: KalmanFilter) -> None:
+        self._pair = foreground, background
+        #: The foreground, and then the background while it runs.
+        self.running: tuple[KalmanFilter, ...] = (foreground,)
+        self._quick_db = self._slow_db = self._removed = self._estimated = 0.0
+        self._blocks = self._calm = self._hold_off = self._wait = 0
+        self._fallback = False
+
+    def stop_background(self) -> None:
+        self.running = self._pair[:1]
+
+    def decide(self) -> None:
+        """Call it when the running filters have observed a block."""
+        foreground, background = self._pair
+        jumped = foreground.excess > ALARM_EXCESS and foreground.outliers > ALARM_OUTLIERS
+        alarm = jumped and not foreground.paused
+        self._calm = 0 if alarm else self._calm + 1
+        self._wait -= 1
+        if self._calm >= CALM:
+            self._hold_off = 0
+        if len(self.running) > 1 and not foreground.paused:
+            self._compare(foreground, background)
+        if alarm and len(self.running) == 1 and self._wait <= 0:
+            background.copy_from(foreground)
+            background.assume_moved()
+            self.running, self._blocks, self._calm, self._fallback = self._pair, 0, 0, False
+            self._quick_db = self._slow_db = self._removed = self._estimated = 0.0
+
+    def _compare(self, foreground: KalmanFilter, background: KalmanFilter) -> None:
+        mic, echo, error = foreground.energies
+        lead_db = decibels((error + 1e-60) / (background.energies.error + 1e-60))
+        self._blocks += 1
+        self._quick_db += QUICK_RATE * (lead_db - self._quick_db)
+        self._slow_db += SLOW_RATE * (lead_db - self._slow_db)
+        self._removed += SLOW_RATE * (mic - error - self._removed)
+        self._estimated += SLOW_RATE * (echo - self._estimated)
+        if self._background_wins():
+            self.running = self._pair = background, foreground
+            self._quick_db, self._slow_db = -self._quick_db, -max(self._slow_db, 0.0)
+            self._blocks, self._fallback = 0, not self._fallback
+        elif self._blocks >= LONGEST:
+            self.stop_background()
+        elif self._fallback:
+            if self._blocks >= FALLBACK and self._slow_db < -BEATEN_DB:
+                self.stop_background()
+        elif self._quick_db < -BEATEN_DB or self._calm >= CALM:
+            self.stop_background()
+        elif self._blocks >= TRIAL and self._slow_db < 0:
+            self.stop_background()
+            self._wait = self._hold_off
+            self._hold_off = min(self._hold_off + HOLD_OFF, MAX_HOLD_OFF)
+        elif background.excess > UNDERRATED_EXCESS:
+            background.assume_moved()
+
+    def _background_wins(self) -> bool:
+        usual = FAILING_SHARE * self._estimated < self._removed < self._estimated / FAILING_SHARE
+        share = FAILING_LEAD if self._blocks >= FAILING_AFTER and not usual else 1.0
+        needed_db = 0 if self._fallback else share * SLOW_WIN_DB
+        slowly = self._quick_db > 0 and self._slow_db > needed_db
+        return slowly or self._quick_db > share * QUICK_WIN_DB

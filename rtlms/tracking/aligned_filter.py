@@ -1,0 +1,217 @@
+"""The filter, fed with the reference as the timebase aligns it. Only this module touches either."""
+
+from contextlib import nullcontext
+from itertools import pairwise
+
+import numpy as np
+
+from rtlms.alignment.timebase import REACH, Timebase, shifted
+from rtlms.arrays import Floats
+from rtlms.dsp.buffer import SampleBuffer
+from rtlms.filters.base import Checkpoint, DivergenceError
+from rtlms.filters.registry import create_filter
+from rtlms.settings import INTERVALS_A_SECOND, Settings
+from rtlms.tracking.channels import Channels
+from rtlms.tracking.interval import Estimate
+
+#: The stream is taken in steps of a quarter of an interval.
+INTERVAL_STEPS = 4
+STEPS_A_SECOND = INTERVAL_STEPS * INTERVALS_A_SECOND
+#: The lead-in before the first arrival, and the most of the tail that it may take.
+LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
+#: Catching up covers at most this many taps x frames, a fifth of a second of work, so that a live
+#: stream never waits long. It may always cover this many seconds.
+CATCH_UP_WORK, MIN_CATCH_UP_S = 2.5e9, 0.4
+
+
+class AlignedFilter:
+    """Runs the filter over any stretch of the buffered past. Without a timebase it does nothing."""
+
+    def __init__(
+        self, samplerate: int, settings: Settings, reference: Channels, mic: Channels
+    ) -> None:
+        self.samplerate, self.reference, self.mic = samplerate, reference, mic
+        self.interval_frames = samplerate // INTERVALS_A_SECOND
+        self._timebase: Timebase | None = None
+        #: The microphone frames that are done, and the reference frames that they could draw on.
+        self.now = self.known = 0
+        self._seen = SampleBuffer(reference.count)  # the reference as the filter saw it
+        self._divergence: str | None = None
+        self._unusable: list[tuple[int, int]] = []
+        self._catch_ups: list[tuple[int, bool]] = []  # from where, and whether it was seen before
+        self._saved: Checkpoint | None = None
+        self.settings, self.taps = settings, settings.taps(samplerate)
+        self._create(settings)
+
+    @property
+    def placed(self) -> bool:
+        return self._timebase is not None
+
+    @property
+    def lag(self) -> float:
+        """The lag of the first tap now."""
+        return self._timebase.lag_at(self.now) if self._timebase else 0.0
+
+    @property
+    def lead_in(self) -> int:
+        return round(min(LEAD_IN_S * self.samplerate, LEAD_IN_SHARE * self.taps))
+
+    @property
+    def hold(self) -> int:
+        """How far the reference must have come past a microphone frame before that can be done."""
+        if self._timebase is None:
+            return 0
+        # A margin covers what the lag can lose before the timebase is next renewed.
+        return max(REACH + 3 + self.samplerate // 2000 - int(self._timebase.lag), 0)
+
+    def save(self) -> Checkpoint:
+        if self._saved is None:
+            self._saved = self._filter.save()
+            self._saved.weights.flags.writeable = False
+        return self._saved
+
+    def estimate(self, drift_ppm: float | None, found: tuple[bool, ...]) -> Estimate:
+        weights, covariance = self.save()
+        return Estimate(
+            self.now,
+            self.settings,
+            weights,
+            self._timebase,
+            drift_ppm,
+            found,
+            self._filter.group_size,
+            *self._filter.step_and_attraction(),
+            covariance is not None,
+        )
+
+    def take_divergence(self) -> str | None:
+        """Why the filter had to start again since the last call, if it had to."""
+        divergence, self._divergence = self._divergence, None
+        return divergence
+
+    def read_reference(self, start: int, stop: int) -> Floats:
+        """The reference over any frames, as the present timebase aligns it."""
+        assert self._timebase is not None
+        return self._timebase.read(self.reference.past(self.known).read, start, stop)
+
+    def read_regressors(self, start: int) -> Floats:
+        """What the filter saw from `start` up to now, and the taps - 1 frames before."""
+        return self._seen.excerpt().read(start - self.taps + 1, self.now)
+
+    def is_usable(self, start: int) -> bool:
+        """Whether all frames from `start` up to now may be learned from."""
+        return not any(first < self.now and start < last for first, last in self._unusable)
+
+    def avoid(self, start: int, stop: int) -> None:
+        """Never learn from these frames."""
+        kept = [span for span in self._unusable if span[1] > self.mic.buffer.start]
+        self._unusable = sorted([*kept, (start, stop)])
+
+    def configure(self, settings: Settings, same_filter: bool) -> None:
+        """Another filter takes over the weights."""
+        if not same_filter:
+            weights = self.save().weights
+            self._create(settings)
+            self._filter.weights = shifted(weights, 0, self.taps)
+        self.settings = settings
+
+    def forget(self) -> None:
+        """Forget the path and its delay."""
+        self._timebase = self._saved = None
+        self._filter.reset()
+
+    def place(self, lag: int) -> None:
+        """Put the first tap at this lag, and start afresh unless the filter is frozen."""
+        if self._timebase is None:
+            self._timebase = Timebase(self.now, lag)
+            return
+        self.move_window(lag - round(self.lag))
+        if not self.settings.frozen:
+            self._filter.reset()
+
+    def retime(self, by: float = 0.0, slope: float | None = None) -> None:
+        """From now on, read the reference `by` samples further back, or at another slope."""
+        assert self._timebase is not None
+        self._timebase = self._timebase.moved(self.now, by, slope)
+
+    def move_window(self, by: float) -> None:
+        """Model lags that are `by` samples later, and keep what is known of the path."""
+        self.retime(by)
+        self._filter.weights, self._saved = shifted(self.save().weights, by, self.taps), None
+        self.catch_up(self.now)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        self._filter.restore(checkpoint)
+        self._saved = None
+        self.catch_up(self.now)
+
+    def learn_faster(self, share: float) -> None:
+        self._filter.learn_faster(share)
+        self._saved = None
+
+    def catch_up(self, start: int) -> None:
+        """Before going on, fill the filter's delay line anew and learn from `start` up to now."""
+        self._catch_ups.append((max(start, self._earliest), False))
+
+    def reuse_data(self, start: int) -> None:
+        """Before going on, learn again from `start` up to now, if there is time."""
+        if start >= self._earliest:
+            self._catch_ups.append((start, True))
+
+    def cancel(self, stop: int) -> Floats:
+        """Go on to `stop`, and return the estimated echo, (mics, frames)."""
+        self.known, self._saved = stop + self.hold, None
+        if self._timebase is None:
+            echo = np.zeros((self.mic.count, stop - self.now), np.float32)
+        else:
+            for start, again in self._catch_ups:
+                with self._filter.reusing_data() if again else nullcontext():
+                    self._replay(start)
+            self._catch_ups = []
+            self._seen.forget(self.now - self.taps - self.interval_frames)
+            echo = self._run(self.now, stop)
+        self.now = stop
+        return echo
+
+    @property
+    def _earliest(self) -> int:
+        work = self.reference.count * self.mic.count * self.taps
+        return self.now - int(max(CATCH_UP_WORK / work, MIN_CATCH_UP_S * self.samplerate))
+
+    def _create(self, settings: Settings) -> None:
+        fresh = create_filter(settings, self.samplerate)
+        fresh.process(np.zeros((0, self.reference.count)), np.zeros((0, self.mic.count)))
+        self._filter, self.settings, self.taps, self._saved = fresh, settings, fresh.taps, None
+
+    def _replay(self, start: int) -> None:
+        lead = self.taps + self.interval_frames
+        start = self.now if self.settings.frozen else max(start, self.mic.buffer.start)
+        self._seen = SampleBuffer(self.reference.count, start - lead)
+        self._seen.append(past := self.read_reference(start - lead, start))
+        self._process(past, np.zeros((self.mic.count, lead), np.float32), frozen=True)
+        for at in range(start, self.now, self.samplerate):
+            self._run(at, min(at + self.samplerate, self.now))
+
+    def _run(self, start: int, stop: int) -> Floats:
+        cuts, rate = {start, stop}, self.samplerate
+        cuts.update(at for span in self._unusable for at in span if start < at < stop)
+        # The interpolator's rounding depends on where a block starts, and so may the filter.
+        if not self._filter.block_invariant or (self._timebase and self._timebase.slope):
+            steps = range(start * STEPS_A_SECOND // rate + 1, stop * STEPS_A_SECOND // rate + 1)
+            cuts.update(step * rate // STEPS_A_SECOND for step in steps)
+        echo = self.mic.past().read(start, stop)
+        for first, last in pairwise(sorted(cuts)):
+            self._seen.append(reference := self.read_reference(first, last))
+            frozen = self.settings.frozen or any(a <= first < b for a, b in self._unusable)
+            piece = echo[:, first - start : last - start]
+            piece -= self._process(reference, piece, frozen)
+        return echo
+
+    def _process(self, reference: Floats, mic: Floats, frozen: bool) -> Floats:
+        self._filter.frozen = frozen
+        try:
+            return self._filter.process(reference.T, mic.T).T
+        except DivergenceError as error:
+            self._divergence = str(error)
+            self._filter.reset()
+            return mic

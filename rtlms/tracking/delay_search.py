@@ -1,0 +1,67 @@
+"""When to search for the bulk delay, and whether what is found is worth moving the window for."""
+
+import math
+
+from rtlms.alignment.delay import Delay, find_delays
+from rtlms.settings import INTERVAL_S, MAX_DELAY_MS, MIN_DELAY_MS
+from rtlms.tracking.aligned_filter import AlignedFilter
+from rtlms.tracking.interval import BUFFER_S, INTERVAL
+
+#: Lags are searched this far past the promised range, so that its ends are inside.
+MARGIN_MS = 50.0
+#: Times count while the reference is active. A missing echo is searched for at these, and then at
+#: a steady pace, over a few seconds and now and then over the whole buffer.
+SEARCHES = [INTERVAL.count(s) for s in (0.2, 0.3, 0.4, 0.6, 0.8, 1.1, 1.4, 1.7, 2.1, 2.5, 3.0)]
+LATER_SEARCH, SEARCH_S, WHOLE_SEARCH = INTERVAL.count(1), 2.5, INTERVAL.count(4)
+#: The count starts again when the reference becomes this many times as strong as it has been.
+LOUDER = 30.0
+#: Music that repeats itself fits at a wrong delay too, but not well. So a path that cancels poorly
+#: is searched for again at these ages.
+RECHECKS = [INTERVAL.count(s) for s in (1.2, 1.5, 3.0, 3.3, 5.7, 6.0)]
+
+
+class DelaySearch:
+    """It only reads the filter."""
+
+    def __init__(self, aligned: AlignedFilter) -> None:
+        self._aligned = aligned
+        #: Active intervals since the echo went missing.
+        self.missing = 0
+        self._loudest, self._last_peak = 0.0, math.inf
+
+    @property
+    def lags(self) -> tuple[int, int]:
+        """The promised range of delays or, once drift or the user has left it, one around here."""
+        lowest, highest = (
+            round(ms * self._aligned.samplerate / 1000)
+            for ms in (MIN_DELAY_MS - MARGIN_MS, MAX_DELAY_MS + MARGIN_MS)
+        )
+        lag = round(self._aligned.lag)
+        away = 0 if lowest <= lag <= highest else lag - (lowest + highest) // 2
+        return lowest + away, highest + away
+
+    def due_s(self, active: bool, missing: bool, poor: bool, age: int) -> float:
+        """Take an interval. Return the seconds of audio to search now, or zero."""
+        if (power := self._aligned.reference.power) > LOUDER * self._loudest:
+            self.missing, self._loudest = min(self.missing, 1), power
+        self.missing = self.missing + active if missing else 0
+        if self.missing:
+            due = self.missing in SEARCHES or self.missing % LATER_SEARCH == 0
+        else:
+            due = poor and age in RECHECKS
+        if not (active and due):
+            return 0.0
+        count = self.missing or age
+        return min(SEARCH_S, INTERVAL_S * (count + 1)) if count % WHOLE_SEARCH else BUFFER_S
+
+    def search(self, seconds: float) -> list[Delay | None]:
+        a, (lowest, highest) = self._aligned, self.lags
+        start = max(a.now - round(seconds * a.samplerate), a.mic.buffer.start)
+        reference = a.reference.past(a.known).read(start - highest, a.now - lowest)
+        return find_delays(reference, a.mic.past().read(start, a.now), lowest, a.samplerate)
+
+    def is_elsewhere(self, peak: int) -> bool:
+        """Whether the window should go there. A known path is given up only when told twice."""
+        a = self._aligned
+        again, self._last_peak = abs(peak - self._last_peak) < a.lead_in + 2, peak
+        return not a.placed or (again and not a.lead_in / 4 <= peak - a.lag < a.taps / 2)

@@ -1,0 +1,121 @@
+"""What is usual for one microphone's echo, and how the last interval departed from it.
+
+The fit is the estimate's gain in the microphone, which a talker leaves at 1.
+The residual's power is usually
+
+    floor + leak x the echo's power
+"""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from rtlms.dsp.smoothing import track_floor
+from rtlms.tracking.interval import INTERVAL, EchoState, Score
+
+#: An estimate is in the microphone from this many standard errors on, and with this fit.
+PRESENT, PRESENT_FIT = 3.0, 0.45
+PRESENCE_RATE, RECENT_FIT_RATE = INTERVAL.rate(0.5), INTERVAL.rate(0.333)
+#: The usual fit follows the first way, and the second while the estimate does not fit.
+FIT_RATE, MISFIT_RATE = INTERVAL.rate(0.5), INTERVAL.rate(5)
+#: A hall's sound lingers so long. A tail that is too short misses it.
+RINGING = INTERVAL.fade(0.25)
+#: The fit is judged while the reference is within this share of its recent peak.
+LOUD_SHARE, PEAK_FADE = 0.01, INTERVAL.fade(5)
+#: A misfit is a fit surely below this share of the usual one; a deviation differs by that share.
+MISFIT, DEVIATION, SIGMAS = 0.6, 0.05, 3.0
+#: The residual is raised at this many times its usual power, and at least this share of the echo.
+#: Someone talks when it is that many in three of five intervals.
+RAISED_FACTOR, TALK_FACTOR, RAISED_SHARE = 4.0, 10.0, 0.05
+#: A raised residual drowns the echo from this share of it on.
+DROWNED = 0.3
+#: In a pause, a residual at this share of the echo's recent peak may be an echo at another delay.
+STRAY_SHARE = 0.03
+FLOOR_RISE, FLOOR_FALL = INTERVAL.slew(db_per_s=0.86), INTERVAL.slew(db_per_s=-30.1)
+LEAK_RISE, LEAK_FALL = INTERVAL.slew(db_per_s=4.14), INTERVAL.slew(db_per_s=-15.5)
+RAISED_LEAK_RISE = INTERVAL.slew(db_per_s=0.43)
+#: The echo's timing is watched over so long.
+TIMING = INTERVAL.count(7.4)
+
+
+@dataclass
+class EchoMonitor:
+    """Counts are of intervals."""
+
+    found: bool = False
+    presence: float = 0.0  # standard errors, a running mean
+    absent: int = 0  # since that was high
+    fit: float = 0.0  # the usual one
+    floor: float = 0.0
+    leak: float = 1.0
+    #: Of the last interval: the estimate did not fit; it fitted otherwise than usual; the residual
+    #: rose; it was scored and neither rose nor misfitted.
+    misfit: bool = False
+    deviates: bool = False
+    raised: bool = False
+    calm: bool = False
+    #: The reference was loud enough to judge; it was not, and yet the residual was loud.
+    loud: bool = False
+    stray: bool = False
+    #: Whether the echo came late or early, as +1 or -1.
+    timing: deque[int] = field(default_factory=lambda: deque(maxlen=TIMING))
+    _clear: bool = False
+    _talk: deque[bool] = field(default_factory=lambda: deque(maxlen=5))
+    _recent_fit: float = 0.0
+    _reference_peak: float = 0.0
+    _echo_peak: float = 0.0
+    _ringing: float = 0.0  # the estimate's power, fading as a hall does
+
+    @property
+    def state(self) -> EchoState:
+        return EchoState(self.found, sum(self._talk) >= 3, self._clear, self.floor)
+
+    def update(self, residual: float, score: Score | None) -> None:
+        """Take an interval's residual power, and its score if the reference was active."""
+        if residual:
+            self.floor = track_floor(self.floor or residual, residual, FLOOR_RISE, FLOOR_FALL)
+        self.loud = self.misfit = self.deviates = self.raised = talk = False
+        self._ringing = max(score.echo if score else 0.0, RINGING * self._ringing)
+        if score and score.mic:
+            self._echo_peak = max(score.echo, PEAK_FADE * self._echo_peak)
+            self._reference_peak = max(score.reference, PEAK_FADE * self._reference_peak)
+            self.loud = score.reference > LOUD_SHARE * self._reference_peak
+            if self.loud:
+                self._judge_fit(score)
+            talk = self.found and score.echo > 0 and self._judge_residual(score)
+        self._talk.append(talk)
+        audible = residual > STRAY_SHARE * self._echo_peak + RAISED_FACTOR * self.floor
+        self.stray = audible and not self.loud
+        drowned = self.raised and residual > DROWNED * self._ringing
+        self._clear = score is not None and not (drowned or self.misfit)
+        self.calm = score is not None and not (self.raised or self.misfit)
+
+    def start_anew(self) -> None:
+        """The path is another one now."""
+        self.leak = 1.0
+        self._talk.clear()
+
+    def _judge_fit(self, score: Score) -> None:
+        """A fit counts for half when its standard error is 0.2, or 0.05 for the usual one."""
+        fit, error, lateness, _ = score.agreement
+        self.presence += PRESENCE_RATE * (min(fit / error, 10 * PRESENT) - self.presence)
+        rate = RECENT_FIT_RATE / (1 + (error / 0.2) ** 2)
+        self._recent_fit += rate * (min(fit, 1.0) - self._recent_fit)
+        there = self.presence > PRESENT and self._recent_fit > PRESENT_FIT
+        self.absent = 0 if there else self.absent + 1
+        self.found |= there and self.presence > 2 * PRESENT
+        self.timing.append(1 if lateness > 0 else -1)
+        self.misfit = self.found and fit + SIGMAS * error < MISFIT * self.fit
+        self.deviates = self.found and abs(fit - self.fit) - SIGMAS * error > DEVIATION * self.fit
+        rate = MISFIT_RATE if self.misfit else FIT_RATE / (1 + (error / 0.05) ** 2)
+        self.fit += rate * (min(fit, 1.0) - self.fit)
+
+    def _judge_residual(self, score: Score) -> bool:
+        """True if it sounds like a talker."""
+        usual = self.floor + self.leak * self._ringing
+        self.raised = score.residual > max(RAISED_FACTOR * usual, RAISED_SHARE * score.echo)
+        rise = 1.0 if not self.loud else RAISED_LEAK_RISE if self.raised else LEAK_RISE
+        self.leak = min(track_floor(self.leak, score.residual / self._ringing, rise, LEAK_FALL), 1)
+        # A talker adds to the microphone what it adds to the residual. A wrong path does not.
+        added = abs(score.mic - score.echo - score.residual) < 0.7 * score.residual
+        added &= score.agreement.fit < 1 / MISFIT
+        return self.raised and added and not self.misfit and score.residual > TALK_FACTOR * usual

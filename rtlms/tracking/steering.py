@@ -1,0 +1,200 @@
+"""Keeping the filter's window on the echo: the first lock, and what follows a jump or a move."""
+
+from collections import deque
+
+import numpy as np
+
+from rtlms.arrays import Floats
+from rtlms.filters.base import Checkpoint
+from rtlms.settings import INTERVAL_S
+from rtlms.tracking.aligned_filter import AlignedFilter
+from rtlms.tracking.delay_search import DelaySearch
+from rtlms.tracking.drift_control import DriftControl
+from rtlms.tracking.echo_monitor import EchoMonitor
+from rtlms.tracking.interval import BUFFER_S, INTERVAL, Change, Score
+from rtlms.tracking.path_change import PathChangeDetector
+
+#: An echo is searched for when it has been absent for the first time, and lost after the second.
+MISSING, LOST = INTERVAL.count(0.4), INTERVAL.count(3)
+#: A path cancels poorly if more than this share of the echo is left.
+POOR_LEAK = 0.03
+#: A microphone shows that the delay has not jumped if its echo fits by this many standard errors.
+SURELY_PRESENT = 10.0
+#: A path's age counts while the reference is active. At these ages the drift is measured, and at
+#: multiples of the last if it is suspect.
+REVIEWS = [INTERVAL.count(s) for s in (0.2, 0.6, 1.4, 3.4, 7.4)]
+#: Data reuse: at these the buffer is learned from again. It gives nearly as much as new speech.
+REUSES = REVIEWS[:-1]
+#: A path is watched for changes from the first age on, new until the second, and shows where its
+#: first arrival lies from the third.
+WATCHED, NEW, SHAPED = INTERVAL.count(0.4), INTERVAL.count(0.6), INTERVAL.count(1.4)
+#: How wrong the path is taken to be after its timing was off by a sample or more.
+RETIMED_SHARE = 0.3
+#: A change may have begun this long before it shows.
+KEPT = INTERVAL.count(0.4)
+
+
+class Steering:
+    """Takes the decisions after each interval, and acts on the filter."""
+
+    def __init__(self, aligned: AlignedFilter) -> None:
+        self._aligned, self._rate = aligned, aligned.samplerate
+        self.monitors = [EchoMonitor() for _ in range(aligned.mic.count)]
+        #: What happened in the last interval.
+        self.changes: list[Change] = []
+        #: Scored intervals since the last lock or move, or since the start.
+        self.age = 0
+        #: The frame since which path and delay have stayed as they are.
+        self.steady_since = aligned.now
+        self._drift, self._search = DriftControl(aligned, self.monitors), DelaySearch(aligned)
+        self._kept: deque[Checkpoint] = deque(maxlen=KEPT)
+        self._detector: PathChangeDetector | None = None
+
+    @property
+    def found(self) -> tuple[bool, ...]:
+        return tuple(each.found for each in self.monitors)
+
+    @property
+    def drift_ppm(self) -> float | None:
+        return self._drift.ppm if any(self.found) else None
+
+    @property
+    def disturbed(self) -> bool:
+        return self._detector is not None
+
+    @property
+    def changing(self) -> bool:
+        """Whether the path is new, or seems to be changing."""
+        return self.age < NEW or self._change_is_likely
+
+    @property
+    def old_weights(self) -> Floats | None:
+        """The weights of one interval before the last one began."""
+        return self._kept[-2].weights if len(self._kept) > 1 else None
+
+    def filter_replaced(self) -> None:
+        self._start_anew(self.steady_since)
+        self._relearn(self.steady_since)
+
+    def update(
+        self, active: bool, residuals: tuple[float, ...], scores: tuple[Score, ...] | None
+    ) -> None:
+        """Take the last interval's residual powers, and its scores if it could be scored."""
+        a, monitors, self.changes = self._aligned, self.monitors, []
+        for m, monitor in enumerate(monitors):
+            monitor.update(residuals[m], scores[m] if scores else None)
+        if a.placed:
+            self._kept.append(a.save())
+            self._drift.steer(scores)
+            self._detect_change(scores)
+            if scores:
+                self.age += 1
+                due = self.age in REVIEWS or self.age % REVIEWS[-1] == 0
+                if due and not a.settings.frozen and any(self.found):
+                    self._review()
+        elif a.settings.delay_ms is not None:
+            self._lock(round(a.settings.delay_ms * self._rate / 1000))
+        missing = not any(each.found and each.absent < MISSING for each in monitors)
+        poor = all(each.leak > POOR_LEAK for each in monitors)
+        if (seconds := self._search.due_s(active, missing, poor, self.age)) and not self.changes:
+            self._find_echo(seconds)
+
+    def finish(self) -> None:
+        """Take the decisions that a stream's end leaves open."""
+        self.changes = []
+        if not any(self.found):
+            self._find_echo(BUFFER_S)
+        elif self._detector and self._detector.jump:
+            self.changes.append(Change("jump", self._detector.frame, self._detector.jump))
+
+    @property
+    def _change_is_likely(self) -> bool:
+        return bool(self._detector and self._detector.likely)
+
+    def _find_echo(self, seconds: float) -> None:
+        """Look for the delay, and lock on to it unless the window already covers it."""
+        a, delays = self._aligned, self._search.search(seconds)
+        heard, free = [each for each in delays if each], a.settings.delay_ms is None
+        if heard and (free or any(self.found)):  # noqa: SIM102
+            if self._search.is_elsewhere(min(each.peak for each in heard)):
+                self._lock(min(each.first_arrival for each in heard))
+        for monitor, delay in zip(self.monitors, delays, strict=True):
+            inside = delay and a.placed and 0 <= delay.peak - a.lag < a.taps
+            monitor.found = bool(inside) or (monitor.found and monitor.absent < LOST)
+
+    def _lock(self, first_arrival: int) -> None:
+        """Put the window on an echo, and learn it from the buffer."""
+        a = self._aligned
+        a.place(first_arrival - a.lead_in)
+        began = a.now - round(INTERVAL_S * ((self._search.missing or self.age) + 1) * self._rate)
+        self._start_anew(max(self._detector.frame if self._detector else began, self.steady_since))
+        self._relearn(self.steady_since)
+        self.changes.append(Change("lock", a.now))
+
+    def _start_anew(self, frame: int) -> None:
+        self.steady_since, self.age = frame, 0
+        for monitor in self.monitors:
+            monitor.start_anew()
+
+    def _relearn(self, start: int) -> None:
+        """The weights kept from before no longer match the filter."""
+        self._kept.clear()
+        self._detector = None
+        self._aligned.catch_up(start)
+
+    def _detect_change(self, scores: tuple[Score, ...] | None) -> None:
+        monitors = self.monitors
+        m = max(range(len(monitors)), key=lambda m: (monitors[m].misfit, monitors[m].raised))
+        alarm = self.age >= WATCHED and (monitors[m].misfit or monitors[m].raised)
+        if alarm and not self._detector:
+            self._detector = PathChangeDetector(self._aligned, self._kept[0], m, monitors[m])
+        if not (detector := self._detector):
+            return
+        unmoved = any(
+            each.found and each.presence > SURELY_PRESENT and not (each.raised or each.misfit)
+            for each in monitors
+        )
+        if jump := detector.find_jump(None if unmoved else self._search.lags):
+            self._follow_jump(jump, detector.before)
+        elif scores and (change := detector.judge(scores)):
+            self.changes.append(change)
+            if change.kind == "move":
+                self._start_anew(max(change.frame + self._rate // 5, self.steady_since))
+        self._detector = None if detector.over else detector
+
+    def _follow_jump(self, jump: float, before: Checkpoint) -> None:
+        """Move the window with the delay, and go back to what was known before."""
+        a = self._aligned
+        a.retime(jump if self._drift.drifts or abs(jump - round(jump)) > 0.1 else round(jump))
+        a.restore(before)
+        self._kept.extend([before] * KEPT)
+        self.steady_since, self.age = a.now, max(self.age, REVIEWS[-2])
+        for monitor in self.monitors:
+            monitor.absent = 0
+        self.changes.append(Change("lock", a.now, jump))
+
+    def _review(self) -> None:
+        a, drift = self._aligned, self._drift
+        start = max(self.steady_since, a.now - round(BUFFER_S * self._rate))
+        due = drift.suspect or (drift.drifts and self.age <= REVIEWS[-1])
+        slip = drift.measure(start) if due and not self._change_is_likely else 0
+        recentred = self.age >= SHAPED and a.settings.delay_ms is None and self._recentre()
+        if slip or recentred:
+            a.learn_faster(RETIMED_SHARE * (1 if recentred else min(slip**2, 1)))
+            self._relearn(start)
+        elif self.age in REUSES:
+            a.reuse_data(start)
+
+    def _recentre(self) -> bool:
+        """Move the window if the first arrival has left its place. True if it was moved."""
+        a = self._aligned
+        sizes = np.abs(a.save().weights[list(self.found)]).max(axis=1)
+        peaks = sizes.max(axis=1, keepdims=True)
+        earliest, strong = (
+            int((sizes > share * peaks).argmax(axis=1).min()) for share in (0.2, 0.5)
+        )
+        if strong >= a.lead_in / 3 and earliest <= 3 * a.lead_in:
+            return False
+        a.move_window(earliest - a.lead_in)
+        self.changes.append(Change("lock", a.now, earliest - a.lead_in))
+        return True

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy.fft import rfft
@@ -25,6 +26,8 @@ Item = TypeVar("Item")
 GROUP_S, MIN_GROUPS = 0.002, 16
 #: Microphones are spread over threads when each has this many taps x frames to work through.
 THREAD_WORK = 6e6
+#: The cores that this process may use: a batch gives each of its workers its share.
+THREADS: int = numba.config.NUMBA_NUM_THREADS
 #: Reused data is not new evidence. It takes the misalignment this share of the way, in decibels.
 REUSE_WORTH = 0.5
 
@@ -32,7 +35,7 @@ REUSE_WORTH = 0.5
 @cache
 def _threads(process: int) -> ThreadPoolExecutor:
     """One pool for each process, as a forked one has none of its parent's threads."""
-    return ThreadPoolExecutor(os.cpu_count(), f"rtlms-filter-{process}")
+    return ThreadPoolExecutor(THREADS, f"rtlms-filter-{process}")
 
 
 class RoomVPGRZA(AdaptiveFilter):
@@ -147,7 +150,7 @@ class RoomVPGRZA(AdaptiveFilter):
         self._each(lambda each: each[0].update(*each[1:]), due[0] + due[1], self._block)
 
     def _each(self, work: Callable[[Item], None], items: Sequence[Item], frames: int) -> None:
-        if len(items) > 1 and self.references * self.taps * frames >= THREAD_WORK:
+        if min(len(items), THREADS) > 1 and self.references * self.taps * frames >= THREAD_WORK:
             list(_threads(os.getpid()).map(work, items))
         else:
             for item in items:

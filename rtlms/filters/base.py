@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from rtlms.arrays import Floats
 from rtlms.dsp.jit import kernel
 from rtlms.errors import RtlmsError, UsageError
-from rtlms.filters.trace import Trace, record
+from rtlms.filters.trace import Trace, score
 
 #: An error with this many times the energy of all the input so far has diverged.
 DIVERGED_RATIO = 1e10
@@ -210,13 +210,23 @@ class AdaptiveFilter(ABC):
         every = check_count("every", every)
         x, error = np.atleast_1d(reference), np.array(mic, self.dtype, ndmin=1)
         self._open(x, error)
-        truth = None
+        starts = np.arange(0, len(error), every)
+        mu, rho, support, msd = course = np.zeros((4, len(starts), self.mics))
+        truth = np.zeros((self.mics, self.references, self.taps))
         if path is not None:
-            truth = self._as_path(np.array(path, float, ndmin=1), self.mics, self.references)
-        trace = record(self, x, error, truth, every)
-        if trace.msd is not None and not np.isfinite(trace.msd).all():
+            given = self._as_path(np.array(path, float, ndmin=1), self.mics, self.references)
+            truth[..., : given.shape[-1]] = given[..., : self.taps]
+            msd += np.square(given[..., self.taps :]).sum(axis=(1, 2))
+        for row, start in enumerate(starts.tolist()):
+            block = slice(start, start + every)
+            error[block] = self.process(x[block], error[block])
+            mu[row], rho[row] = self.step_and_attraction()
+            score(np.ascontiguousarray(self.get_path()), truth, support[row], msd[row])
+        if path is not None and not np.isfinite(msd).all():
             raise self._diverged()
-        return trace
+        mu, rho, support, msd = course.reshape(4, len(starts), *error.shape[1:])
+        frames = np.minimum(starts + every, len(error))
+        return Trace(error, frames, mu, rho, support, None if path is None else msd)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(taps={self.taps}, group_size={self.group_size})"

@@ -1,16 +1,12 @@
 """A filter's course over a signal: its parameters, its support and its distance from the truth."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
 from rtlms.dsp.jit import kernel
-
-if TYPE_CHECKING:
-    from rtlms.filters.base import AdaptiveFilter
 
 
 @dataclass(frozen=True)
@@ -28,29 +24,9 @@ class Trace:
     msd: Floats | None  # the summed squared deviation from the path, if one was given
 
 
-def record(
-    adaptive: "AdaptiveFilter", reference: Floats, error: Floats, path: Floats | None, every: int
-) -> Trace:
-    """Turn the microphone in `error` into the error. `path` is (mics, references, any taps)."""
-    taps, starts = adaptive.taps, np.arange(0, len(error), every)
-    truth = np.zeros((adaptive.mics, adaptive.references, taps))
-    course = np.zeros((4, len(starts), adaptive.mics))
-    mu, rho, support, msd = course
-    if path is not None:
-        truth[..., : path.shape[-1]] = path[..., :taps]
-        msd += np.square(path[..., taps:]).sum(axis=(1, 2))
-    for row, start in enumerate(starts.tolist()):
-        block = slice(start, start + every)
-        error[block] = adaptive.process(reference[block], error[block])
-        mu[row], rho[row] = adaptive.step_and_attraction()
-        _compare(np.ascontiguousarray(adaptive.get_path()), truth, course, row)
-    mu, rho, support, msd = course.reshape(4, len(starts), *error.shape[1:])
-    frames = np.minimum(starts + every, len(error))
-    return Trace(error, frames, mu, rho, support, None if path is None else msd)
-
-
 @kernel(reorder=True, allocates=False)
-def _compare(weights: Floats, truth: Floats, course: Floats, row: int) -> None:
+def score(weights: Floats, truth: Floats, support: Floats, msd: Floats) -> None:
+    """Count each microphone's taps that are not zero, and add their squared error to `msd`."""
     for mic in range(weights.shape[0]):
         count = squares = 0.0
         for reference in range(weights.shape[1]):
@@ -59,5 +35,5 @@ def _compare(weights: Floats, truth: Floats, course: Floats, row: int) -> None:
                 difference = weight - truth[mic, reference, tap]
                 count += weight != 0
                 squares += difference * difference
-        course[2, row, mic] = count
-        course[3, row, mic] += squares
+        support[mic] = count
+        msd[mic] += squares

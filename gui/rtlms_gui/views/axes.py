@@ -69,15 +69,12 @@ class FrequencyAxis(Axis):
         return [(1, [tick for tick in ticks if low <= tick <= high])]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
-        hertz = [round(10**value, 3) for value in values]
-        return [
-            ""
-            if spacing and f"{hz:e}"[0] not in "125"
-            else f"{hz / 1000:g} kHz"
-            if hz >= 1000
-            else f"{hz:g} Hz"
-            for hz in hertz
-        ]
+        def text(hz: float) -> str:
+            if spacing and f"{hz:e}"[0] not in "125":
+                return ""
+            return f"{hz / 1000:g} kHz" if hz >= 1000 else f"{hz:g} Hz"
+
+        return [text(round(10**value, 3)) for value in values]
 
 
 class DecadeAxis(Axis):

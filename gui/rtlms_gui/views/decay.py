@@ -1,7 +1,5 @@
 """How the path's energy dies away."""
 
-from collections.abc import Hashable
-
 from rtlms_gui import theme
 from rtlms_gui.model.analyst import Needs
 from rtlms_gui.model.scene import Scene
@@ -27,9 +25,6 @@ class DecayView(View):
     @property
     def needs(self) -> Needs:
         return Needs(reading=True)
-
-    def depends_on(self, scene: Scene) -> Hashable:
-        return scene.analysed
 
     def draw(self, scene: Scene) -> Legend:
         legend: Legend = []

@@ -1,7 +1,6 @@
 """Magnitude and phase against frequency."""
 
 import math
-from collections.abc import Hashable
 
 import numpy as np
 
@@ -43,9 +42,6 @@ class FrequencyView(View):
     @property
     def needs(self) -> Needs:
         return Needs(response=True, fraction=self.smoothing.currentData())
-
-    def depends_on(self, scene: Scene) -> Hashable:
-        return scene.analysed
 
     def draw(self, scene: Scene) -> Legend:
         responses = [(each.trace, each.response) for each in scene.analysed if each.response]

@@ -64,10 +64,8 @@ class TimelineView(View):
             self.follow_x(scene.window(self.now_s(scene.history)))
             legend = self.draw_run(scene, scene.history, scene.chosen)
             bands, marks = self._events(scene.history, scene.chosen.mic)
-        if scene.inspected_s is not None:
-            marks.insert(
-                0, Mark(scene.inspected_s, clock(scene.inspected_s, 1), theme.TEXT, solid=True)
-            )
+        if (at_s := scene.inspected_s) is not None:
+            marks.insert(0, Mark(at_s, clock(at_s, 1), theme.TEXT, solid=True))
         for plot in self.plots:
             plot.bands.set(bands)
             plot.marks.set(marks)
@@ -85,11 +83,9 @@ class TimelineView(View):
             title = EVENT_TITLES.get(each.code) or finding_title(each.code)
             if each.code in SHADED:
                 bands.append(Band(each.start_s, end_s, colour, 0.13))
-            marks.append(
-                Mark(
-                    max(each.start_s, left) if each.code in SHADED else each.start_s, title, colour
-                )
-            )
+            # An episode that began out of view is named at the plot's edge, if it is shaded.
+            at_s = max(each.start_s, left) if each.code in SHADED else each.start_s
+            marks.append(Mark(at_s, title, colour))
         # The labels of the events that matter most are placed first.
         marks.sort(key=lambda mark: mark.colour == theme.MUTED)
         return bands, marks[:MAX_MARKS]
@@ -160,7 +156,6 @@ class LevelsView(TimelineView):
         self.levels = Plot("dBFS")
         self.erle = Plot("ERLE, dB", ClockAxis(""))
         super().__init__(self.levels, self.erle)
-        self.body.setStretchFactor(self.levels.widget, 1)
         self.levels.follow(y=(-90, 0))
         self.erle.follow(y=(-5, 45))
 

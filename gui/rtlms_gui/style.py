@@ -5,19 +5,8 @@ from pathlib import Path
 from PyQt5.QtGui import QColor, QPalette
 from PyQt5.QtWidgets import QApplication
 
-from rtlms_gui.theme import (
-    ACCENT,
-    ALARM,
-    CARD,
-    CONTROL,
-    FAINT,
-    LINE,
-    MUTED,
-    PLOT,
-    TEXT,
-    WINDOW,
-    font,
-)
+from rtlms_gui import theme
+from rtlms_gui.theme import ACCENT, ALARM, CARD, CONTROL, FAINT, LINE, MUTED, PLOT, TEXT, WINDOW
 
 IMAGES = (Path(__file__).parent / "images").as_posix()
 STYLE_SHEET = f"""
@@ -99,5 +88,5 @@ def apply(application: QApplication) -> None:
         palette.setColor(QPalette.ColorGroup.Disabled, part, QColor(FAINT))
     application.setStyle("Fusion")
     application.setPalette(palette)
-    application.setFont(font(12))
+    application.setFont(theme.font(12))
     application.setStyleSheet(STYLE_SHEET)

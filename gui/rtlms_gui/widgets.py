@@ -28,6 +28,9 @@ from PyQt5.QtWidgets import (
 from rtlms.sources.channels import parse_channels
 from rtlms_gui.model.memory import Memory
 
+#: In a row or a column, None is a gap that takes the spare room.
+Part = QWidget | QLayout | None
+
 
 def label(text: str = "", style: str = "", *, wrap: bool = False) -> QLabel:
     """A label that never reads its text as HTML, since file and device names end up in it."""
@@ -131,14 +134,14 @@ def remember(memory: Memory, name: str, control: QObject) -> None:
             raise NotImplementedError(type(control))
 
 
-def row(*parts: QWidget | QLayout | None, spacing: int = 6) -> QBoxLayout:
-    """Parts side by side; None is a gap that takes the spare room."""
-    return _box(QBoxLayout.Direction.LeftToRight, parts, spacing)
+def row(*parts: Part, spacing: int = 6, grows: QWidget | None = None) -> QBoxLayout:
+    """Parts side by side, of which `grows` takes the spare room."""
+    return _fill(QBoxLayout(QBoxLayout.Direction.LeftToRight), parts, spacing, grows)
 
 
-def column(*parts: QWidget | QLayout | None, spacing: int = 6) -> QBoxLayout:
-    """Parts one above another; None is a gap that takes the spare room."""
-    return _box(QBoxLayout.Direction.TopToBottom, parts, spacing)
+def column(*parts: Part, spacing: int = 6, grows: QWidget | None = None) -> QBoxLayout:
+    """Parts one above another, of which `grows` takes the spare room."""
+    return _fill(QBoxLayout(QBoxLayout.Direction.TopToBottom), parts, spacing, grows)
 
 
 def form(*rows: tuple[str, QWidget]) -> QFormLayout:
@@ -184,21 +187,17 @@ class ShortLabel(QLabel):
 
 
 class Card(QFrame):
-    """A raised box with a heading."""
+    """A raised box with a heading above its parts."""
 
-    def __init__(self, heading: str) -> None:
+    def __init__(self, heading: str, *parts: Part, spacing: int = 6) -> None:
         super().__init__()
         self.setObjectName("card")
-        self.heading = label(heading.upper(), "heading")
-        self.body = column(self.heading)
+        self.body = column(label(heading.upper(), "heading"), *parts, spacing=spacing)
         self.body.setContentsMargins(10, 8, 10, 8)
         self.setLayout(self.body)
 
 
-def _box(
-    direction: QBoxLayout.Direction, parts: Iterable[QWidget | QLayout | None], spacing: int
-) -> QBoxLayout:
-    layout = QBoxLayout(direction)
+def _fill(layout: QBoxLayout, parts: Iterable[Part], spacing: int, grows: Part) -> QBoxLayout:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(spacing)
     for part in parts:
@@ -207,5 +206,5 @@ def _box(
         elif isinstance(part, QLayout):
             layout.addLayout(part)
         else:
-            layout.addWidget(part)
+            layout.addWidget(part, int(part is grows))
     return layout

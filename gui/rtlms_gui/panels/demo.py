@@ -8,15 +8,7 @@ from PyQt5.QtWidgets import QCheckBox, QSlider, QWidget
 from rtlms.settings import DEMO_SAMPLERATE, Settings
 from rtlms.sources.simulated.source import MAX_DISTANCE_M, MIN_DISTANCE_M, SIGNALS, SimulatedRoom
 from rtlms.sources.source import Source
-from rtlms_gui.widgets import (
-    button,
-    choice,
-    column,
-    form,
-    label,
-    row,
-    select_or_add,
-)
+from rtlms_gui.widgets import button, choice, column, form, label, row, select_or_add
 
 #: The places, in decimetres, that the button sends the microphone to in turn.
 TOUR = (10, 20, 6, 15)

@@ -8,12 +8,7 @@ from PyQt5.QtCore import QBuffer, QIODevice, QObject, pyqtSignal
 from PyQt5.QtWidgets import QWidget
 
 from rtlms.errors import RtlmsError
-from rtlms.reports.export import (
-    frd_file,
-    impulse_response_file,
-    path_names,
-    write_new,
-)
+from rtlms.reports.export import frd_file, impulse_response_file, path_names, write_new
 from rtlms_gui import dialogs
 from rtlms_gui.model.scene import Trace
 

@@ -11,15 +11,7 @@ from rtlms.filters import registry
 from rtlms.settings import Settings
 from rtlms_gui.model.tuning import Tuning
 from rtlms_gui.model.wording import describe
-from rtlms_gui.widgets import (
-    Card,
-    add_field,
-    choice,
-    entry,
-    form,
-    holder,
-    select_or_add,
-)
+from rtlms_gui.widgets import Card, add_field, choice, entry, form, holder, select_or_add
 
 
 def _number(field: QLineEdit, unit: str = "") -> float | None:
@@ -45,7 +37,6 @@ class FilterPanel(Card):
     refused = pyqtSignal(str)
 
     def __init__(self, tuning: Tuning) -> None:
-        super().__init__("Filter")
         self._tuning = tuning
         names = [(describe(name).title, name) for name in registry.algorithms()]
         self.algorithm = choice("The adaptive filter. The first needs no tuning.", names)
@@ -62,17 +53,14 @@ class FilterPanel(Card):
         self._offered: Mapping[str, str] = {}
         self._parameter_form = form()
         self._parameter_box = holder(self._parameter_form)
-        self.body.setSpacing(5)
-        self.body.addLayout(
-            form(
-                ("Algorithm", self.algorithm),
-                ("Tail", self.tail),
-                ("Delay", self.delay),
-                ("Group size", self.group),
-            )
+        common = form(
+            ("Algorithm", self.algorithm),
+            ("Tail", self.tail),
+            ("Delay", self.delay),
+            ("Group size", self.group),
         )
-        self.body.addWidget(self._parameter_box)
-        self.body.addLayout(form(("Compare", self.rival)))
+        compare = form(("Compare", self.rival))
+        super().__init__("Filter", common, self._parameter_box, compare, spacing=5)
         self.algorithm.currentIndexChanged.connect(self._algorithm_chosen)
         for field in (self.tail, self.delay, self.group):
             field.editingFinished.connect(self.commit)

@@ -49,12 +49,11 @@ class Findings(Card):
     """The findings that hold now, then in grey those that are over."""
 
     def __init__(self) -> None:
-        super().__init__("Findings")
         self._area = QScrollArea()
+        super().__init__("Findings", self._area)
         self._area.setWidgetResizable(True)
         self._area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._area.setStyleSheet(f"QScrollArea, #list {{ background: {theme.CARD}; }}")
-        self.body.addWidget(self._area)
         self._shown: tuple[Finding, ...] | None = None
         self.show_findings(())
 

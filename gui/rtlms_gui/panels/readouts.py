@@ -17,7 +17,6 @@ UNKNOWN = "\N{EM DASH}"
 
 class Readout(Card):
     def __init__(self, heading: str, unit: str, tip: str) -> None:
-        super().__init__(heading)
         self._tip = tip
         self.value, self.unit = label(), label(unit, "note")
         self.note = ShortLabel("note", Qt.TextElideMode.ElideRight)
@@ -25,11 +24,9 @@ class Readout(Card):
         self.unit.setContentsMargins(0, 0, 0, 4)
         self.unit.setAlignment(Qt.AlignmentFlag.AlignBottom)
         line = holder(row(self.value, self.unit, None, spacing=5))
-        self.body.setSpacing(0)
+        yielding(line)
+        super().__init__(heading, line, self.note, spacing=0)
         self.body.setContentsMargins(10, 6, 6, 6)
-        for part in (line, self.note):
-            yielding(part)
-            self.body.addWidget(part)
         self.read(None)
 
     def read(self, text: str | None, note: str = "") -> None:
@@ -114,13 +111,11 @@ class PathTable(Card):
     )
 
     def __init__(self) -> None:
-        super().__init__("Path")
-        self.body.setSpacing(3)
         self.values = {key: label() for key, _, _ in self.ROWS}
-        self._rows = {}
-        for key, name, _ in self.ROWS:
-            self._rows[key] = holder(row(label(name), None, self.values[key]))
-            self.body.addWidget(self._rows[key])
+        self._rows = {
+            key: holder(row(label(name), None, self.values[key])) for key, name, _ in self.ROWS
+        }
+        super().__init__("Path", *self._rows.values(), spacing=3)
         self.show_scene(Scene())
 
     def show_scene(self, scene: Scene) -> None:

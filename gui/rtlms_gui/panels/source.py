@@ -4,14 +4,7 @@ from rtlms_gui.model.memory import Memory
 from rtlms_gui.panels.demo import DemoPage
 from rtlms_gui.panels.device import DevicePage
 from rtlms_gui.panels.files import FilesPage
-from rtlms_gui.widgets import (
-    Card,
-    choice,
-    form,
-    holder,
-    remember,
-    tabs,
-)
+from rtlms_gui.widgets import Card, choice, form, holder, remember, tabs
 
 #: A page has `opener`, whose result opens its source off the window's thread, and `set_running`.
 Page = DevicePage | FilesPage | DemoPage
@@ -19,7 +12,6 @@ Page = DevicePage | FilesPage | DemoPage
 
 class SourcePanel(Card):
     def __init__(self, memory: Memory) -> None:
-        super().__init__("Source")
         self.device, self.files, self.demo = DevicePage(memory), FilesPage(memory), DemoPage()
         self.pages: tuple[Page, ...] = (self.device, self.files, self.demo)
         self.tabs = tabs(
@@ -33,9 +25,8 @@ class SourcePanel(Card):
             [("Off", None), ("Microphone", "mic"), ("Residual", "residual")],
         )
         self._listen_row = holder(form(("Listen", self.listen)))
-        for part in (self.tabs, *self.pages, self._listen_row):
-            self.body.addWidget(part)
-        self.tabs.setCurrentIndex(self.pages.index(self.demo))
+        super().__init__("Source", self.tabs, *self.pages, self._listen_row)
+        self.turn_to(self.demo)
         self.tabs.currentChanged.connect(self._turn)
         remember(memory, "source", self.tabs)
         self._turn()

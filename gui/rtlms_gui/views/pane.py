@@ -33,7 +33,7 @@ class Pane(QWidget):
 
     def fit(self) -> None:
         for view in self.views:
-            view.fit()
+            view.plots[0].fit()  # the others follow it
 
     def _turn(self) -> None:
         self._stack.setCurrentWidget(self.view)

@@ -50,8 +50,7 @@ class View(QFrame):
         self.hint.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.hint.setStyleSheet(f"color: {theme.MUTED}; font-size: 13px; background: transparent")
         self.hint.hide()
-        strip = row(self.legend, self.cursor_text)
-        strip.setStretch(0, 1)
+        strip = row(self.legend, self.cursor_text, grows=self.legend)
         strip.setContentsMargins(10, 5, 14, 0)
         self.body = column(strip, spacing=0)
         self.setLayout(self.body)
@@ -68,7 +67,7 @@ class View(QFrame):
 
     def depends_on(self, scene: Scene) -> Hashable:
         """A value that changes whenever the picture would."""
-        raise NotImplementedError
+        return scene.analysed
 
     def draw(self, scene: Scene) -> Legend:
         raise NotImplementedError
@@ -85,7 +84,7 @@ class View(QFrame):
         self._drawn = key
         for plot in self.plots:
             plot.begin()
-        self._hint = ""
+        self.hint.clear()
         legend = self.draw(scene)
         for plot in self.plots:
             plot.end()
@@ -93,20 +92,16 @@ class View(QFrame):
         if len(others) > MAX_OTHERS_NAMED:
             legend = [entry for entry in legend if entry[0] not in others]
         self.legend.setText("&nbsp;&nbsp;&nbsp;".join(_key(*entry) for entry in legend))
-        self.hint.setText(self._hint)
         self.hint.setGeometry(self.plots[0].widget.rect().adjusted(100, 0, -60, 0))
-        self.hint.setVisible(bool(self._hint))
+        self.hint.setVisible(bool(self.hint.text()))
         self._read_out()
 
     def say(self, hint: str) -> None:
         """Explain, from `draw`, why the plot is empty."""
-        self._hint = self.scene.idle or in_window_terms(hint)
+        self.hint.setText(self.scene.idle or in_window_terms(hint))
 
     def invalidate(self) -> None:
         self._drawn = None
-
-    def fit(self) -> None:
-        self.plots[0].fit()
 
     def follow_x(self, span: Span) -> None:
         for plot in self.plots:
@@ -131,12 +126,6 @@ def _key(name: str, colour: str) -> str:
     return f'<font color="{colour}">■</font>&nbsp;<font color="{theme.MUTED}">{text}</font>'
 
 
-def visible(plot: Plot, first: float, step: float, length: int) -> slice:
-    """Which of some evenly spaced points the plot shows, with one more on each side."""
-    left, right = ((edge - first) / step for edge in plot.x_span)
-    return slice(min(max(math.floor(left), 0), length), min(max(math.ceil(right) + 1, 0), length))
-
-
 def columns(plot: Plot, width: float) -> int:
     """How many of the screen's pixels a stretch of x covers."""
     left, right = plot.x_span
@@ -147,13 +136,14 @@ def reduced(
     plot: Plot, first: float, step: float, values: Floats, pixels: float = 1
 ) -> tuple[Floats, Floats, Floats]:
     """The visible part of evenly spaced values: x, the least and the greatest at each pixel."""
-    part = visible(plot, first, step, len(values))
-    if part.start == part.stop:
+    left, right = ((edge - first) / step for edge in plot.x_span)
+    # One more point on each side takes the line to the plot's edges.
+    start, stop = max(math.floor(left), 0), min(math.ceil(right) + 1, len(values))
+    if start >= stop:
         return np.empty(0), np.empty(0), np.empty(0)
-    bins = columns(plot, (part.stop - part.start) * step / pixels)
-    _, low, high = envelope(values[part], bins)
+    _, low, high = envelope(values[start:stop], columns(plot, (stop - start) * step / pixels))
     # Evenly spaced, since the runs' own centres would leave some pixels blank.
-    index = part.start - 0.5 + (np.arange(len(low)) + 0.5) * (part.stop - part.start) / len(low)
+    index = start - 0.5 + (np.arange(len(low)) + 0.5) * (stop - start) / len(low)
     return first + index * step, low, high
 
 

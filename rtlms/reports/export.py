@@ -135,7 +135,14 @@ def write_new(files: dict[Path, bytes], overwrite: bool = False) -> None:
                 f"{file} exists, with other content.\nChoose another place with -o, or add --force."
             )
     for file, content in files.items():
-        _write(file, content)
+        try:
+            if not file.parent.exists():
+                file.parent.mkdir(parents=True)
+            file.write_bytes(content)
+        except OSError as error:
+            raise RtlmsError(
+                f"{file} cannot be written: {error.strerror}.\nChoose another place."
+            ) from error
 
 
 def _taps(snapshot: Snapshot, mic: int, reference: int) -> Floats:
@@ -147,14 +154,3 @@ def _taps(snapshot: Snapshot, mic: int, reference: int) -> Floats:
             "The findings say why."
         )
     return taps
-
-
-def _write(file: Path, content: bytes) -> None:
-    try:
-        if not file.parent.exists():
-            file.parent.mkdir(parents=True)
-        file.write_bytes(content)
-    except OSError as error:
-        raise RtlmsError(
-            f"{file} cannot be written: {error.strerror}.\nChoose another place."
-        ) from error

@@ -16,15 +16,15 @@ class Cadence:
 
     def rate(self, seconds: float) -> float:
         """For `y += rate (x - y)`, an average over so long."""
-        return round(self.step_s / seconds, 3)
+        return self.step_s / seconds
 
     def fade(self, seconds: float) -> float:
         """For `y = fade y + x`, a sum over so long."""
-        return round(1 - self.step_s / seconds, 3)
+        return 1 - self.rate(seconds)
 
     def slew(self, db_per_s: float) -> float:
         """For `y *= slew`, a power that moves so fast."""
-        return round(float(10 ** (db_per_s * self.step_s / 10)), 3)
+        return float(10 ** (db_per_s * self.step_s / 10))
 
 
 @inlined

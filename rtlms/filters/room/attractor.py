@@ -21,8 +21,7 @@ from rtlms.filters.room.sizes import EPOCH, Sizes
 #: Groups within this factor of the one at this quantile, or of that much noise if it is less, may
 #: be zero. That is judged anew every so often.
 GATE, QUIET_QUANTILE, NOISE_CONTRAST, REWEIGHT_EPOCHS = 3.0, 0.1, 0.5, EPOCH.count(0.4)
-#: Standard deviations of the evidence that are put down to chance.
-SIGMAS, FADE = 0.5, EPOCH.fade(0.32)
+FADE = EPOCH.fade(0.32)
 #: A quiet group shrinks by up to this multiple of the share that the epoch taught, and this share.
 STRENGTH, MAX_SHRINK = 3.5, 0.5
 #: The misalignment is smoothed over about one part in this many of the band.
@@ -40,15 +39,14 @@ def _attract(
     variance: Floats,
 ) -> float:
     """strength = -Σ β Δw·w / p over Σ β² r w·w / p, which is 1 if the quiet groups are noise."""
-    pull, expected, chance = FADE * evidence[0], FADE * evidence[1], FADE**2 * evidence[2]
+    pull, expected = FADE * evidence[0], FADE * evidence[1]
     for j in range(len(w)):
         inverse = 1 / (variance[j] + TINY)
         beta = betas[j]
-        along = beta * inverse * means[ALONG, j]
-        pull, chance = pull - along, chance + along * along
+        pull -= beta * inverse * means[ALONG, j]
         expected += beta * beta * inverse * rate[j] * means[LEVEL, j]
-    evidence[0], evidence[1], evidence[2] = pull, expected, chance
-    strength, most = min((pull - SIGMAS * math.sqrt(chance)) / (expected + TINY), 1.0), 0.0
+    evidence[0], evidence[1] = pull, expected
+    strength, most = min(pull / (expected + TINY), 1.0), 0.0
     for j in range(len(w) if strength > 0 else 0):
         shrink = min(gain * strength * betas[j] * rate[j], MAX_SHRINK)
         variance[j] *= 1 - shrink
@@ -81,7 +79,7 @@ class Attractor:
 
     def __init__(self, sizes: Sizes) -> None:
         self._references = sizes.references
-        self._betas, self._evidence = np.zeros(sizes.groups), np.zeros(3)
+        self._betas, self._evidence = np.zeros(sizes.groups), np.zeros(2)
         self._epochs = 0
 
     def forget(self) -> None:

@@ -22,11 +22,11 @@ from rtlms.filters.room.sizes import EPOCH_BLOCKS, Sizes
 PRIOR_DECAY = 5.0
 #: No variance is less than this share of the mean.
 MIN_VARIANCE = 1e-4
-#: The share by which the misalignment grows in a second, mostly where the path is loud: no room is
+#: The share by which the misalignment grows in a second, where the path is loud: no room is
 #: ever quite still. Faster changes show in the updates' correlation.
 RANDOM_WALK = 0.02
-#: This share of that walk, and of a move, may fall on any group, however quiet it has been.
-WALK_FLOOR, MOVE_FLOOR = 0.01, 0.1
+#: This share of a move may fall on any group, however quiet it has been.
+MOVE_FLOOR = 0.1
 
 
 @kernel(reorder=True, allocates=False)
@@ -106,7 +106,7 @@ class GroupCovariance:
         self._attractor.reweight(self._w, means, spectrum, variance)
         shrink = self._attractor.attract(self._w, means, rate, efficiency, variance)
         self.attraction = shrink / (EPOCH_BLOCKS * sizes.block)
-        level = means[LEVEL] / (means[LEVEL].sum() + TINY) + WALK_FLOOR / sizes.groups
+        level = means[LEVEL] / (means[LEVEL].sum() + TINY)
         variance += RANDOM_WALK * EPOCH_BLOCKS * sizes.block_s / sizes.group * level
         misalignment.close_epoch(s, self._normalise(), typical, ceiling)
         self._before[:] = self._w

@@ -31,14 +31,14 @@ BOOST, BOOST_S = 20.0, 0.0002
 MIN_CAUTION, LEAK_CAUTION = 8.0, 0.25
 #: The usual leak is a low quantile of residual over echo. It is followed while the echo is
 #: within this share of its recent peak.
-LEAK_RISE, LEAK_FALL, FIRST_LEAK = BLOCK.slew(db_per_s=1.35), BLOCK.slew(db_per_s=-14.3), 0.1
+LEAK_RISE, LEAK_FALL, FIRST_LEAK = BLOCK.slew(db_per_s=1.35), BLOCK.slew(db_per_s=-14), 0.1
 LOUD_SHARE, PEAK_FADE = 0.03, BLOCK.fade(1.6)
 #: While the residual is less than this share of the echo there is nothing to correct.
 NEGLIGIBLE = 3e-3
 #: The reference's power is scaled to this share of the microphone's.
 REFERENCE_SHARE = 0.3
 #: The correction leaks away, as the long filter takes over what lasts.
-FADE = BLOCK.fade(0.213)
+FADE = BLOCK.fade(0.2)
 #: Trust starts when this share of the residual went over so long, and rises this steeply.
 MIN_GAIN, TRUST_BLOCKS, TRUST_SLOPE = 0.08, 0.016 / BLOCK.step_s, 5.0
 #: An estimate that makes the residual this much stronger than the microphone is scaled back.

@@ -7,14 +7,13 @@ are at each frequency, and the groups' variances say where along the tail.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import rfft
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.fir import CHUNK, correlate
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.simd import LANES, aligned_zeros
 from rtlms.filters.room import misalignment as ms
-from rtlms.filters.room.covariance import MOVE_FLOOR, GroupCovariance
+from rtlms.filters.room.covariance import GroupCovariance
 from rtlms.filters.room.prewhitening import Whitener
 from rtlms.filters.room.recursion import BATCH, from_lanes, recurse, regressor_products, to_lanes
 from rtlms.filters.room.reference_buffer import ReferenceBuffer
@@ -29,15 +28,12 @@ EFFICIENCY = 0.3, 0.95
 MIN_NOISE_SHARE = 0.05
 #: Partial update: to save time, a filter of this many taps skips blocks in proportion as their step
 #: is below the recent ones' or a settled filter's. It learns from at least this share.
-PARTIAL_TAPS, SETTLED_STEP, STEP_RATE, MIN_DUTY = 1024, (0.13, 0.06), BLOCK.rate(1.07), 0.2
+PARTIAL_TAPS, SETTLED_STEP, STEP_RATE, MIN_DUTY = 1024, (0.13, 0.06), BLOCK.rate(1), 0.2
 #: Outliers count in proportion while the error is below this share of the echo: a talker so faint
 #: does no harm. Their share is held, as a talker goes on.
 AUDIBLE, OUTLIER_FADE = 0.2, BLOCK.fade(0.32)
-#: A pause is below this share of the reference's recent power.
-PAUSE_SHARE = 0.02
-#: A moved path is taken to be wrong by this multiple of what the error shows, up to this multiple
-#: of its own power. Both are smoothed over so many bins.
-MOVE_EXCESS, MAX_MOVE, SMOOTH_BINS = 3.5, 2.0, 9
+#: A moved path is taken to be wrong by this multiple of what the error shows over so many bins.
+MOVE_EXCESS, SMOOTH_BINS = 3.5, 9
 
 
 class Covariance(NamedTuple):
@@ -111,12 +107,6 @@ class KalmanFilter:
         self.spectra[ms.MISALIGNMENT], self.spectra[ms.NOISE], variance = covariance
         self.groups.set_variance(variance)
 
-    @property
-    def paused(self) -> bool:
-        """Whether the reference is too faint just now for the error to be its echo."""
-        usual = self.spectra[ms.REFERENCE_SLOW].sum()
-        return bool(self._mean_reference * self._sizes.bins < PAUSE_SHARE * usual)
-
     def set_weights(self, weights: Floats) -> None:
         self.weights[:, -weights.shape[1] :] = weights
         self.groups.forget_updates()
@@ -132,15 +122,12 @@ class KalmanFilter:
 
     def assume_wrong(self, share: float) -> None:
         """Take `share` of the path's energy to be wrong."""
-        self._raise_misalignment(share * self._path_power())
+        self._raise_misalignment(share * float(np.square(self.weights, dtype=float).sum()))
 
     def assume_moved(self) -> None:
         """Put all of the last error down to a moved path: M = E / X, and some more."""
         error, reference = self.spectra[ms.ERROR], self.spectra[ms.REFERENCE]
-        overall = error.sum() / (reference + self.spectra[ms.REFERENCE_SLOW]).sum()
-        most = MAX_MOVE * np.maximum(self._path_power(), overall)
-        shown = MOVE_EXCESS * _smooth(error) / _smooth(reference)
-        self._raise_misalignment(np.minimum(shown, most))
+        self._raise_misalignment(MOVE_EXCESS * _smooth(error) / _smooth(reference))
 
     def estimate(self, start: int, stop: int) -> None:
         """y = w·u over these samples of the present block, by the weights from before it."""
@@ -162,7 +149,7 @@ class KalmanFilter:
         """Take the spectrum of that row. False if nothing played, and nothing can be learned."""
         s, reference = self.spectra, self._reference
         self._age += 1
-        ms.track_error(errors, row, s, self._age, self._stationary)
+        ms.track_error(errors, row, s, self._age)
         ms.weigh_reference(reference.psds, reference.newest, self.groups.shares, 1, self._band)
         self._mean_reference, outliers, self.excess = ms.compare_with_model(self._band, s, prior)
         if self._mean_reference:
@@ -218,14 +205,6 @@ class KalmanFilter:
         for ref in range(self._sizes.references):
             to_lanes(self.weights[ref], self._lanes.shape[1], self._lanes[ref])
 
-    def _path_power(self) -> Floats:
-        """The path's power at each frequency, roughly."""
-        power, bins = np.square(np.abs(rfft(self.weights)), dtype=float).sum(0), self._sizes.bins
-        edges = np.linspace(0, len(power), bins + 1)
-        sums = np.interp(edges, np.arange(len(power) + 1), np.append(0, power.cumsum()))
-        bands: Floats = _smooth(np.diff(sums)) * bins / len(power) + MOVE_FLOOR * power.mean()
-        return bands
-
-    def _raise_misalignment(self, least: Floats) -> None:
+    def _raise_misalignment(self, least: Floats | float) -> None:
         np.maximum(self.spectra[ms.MISALIGNMENT], least, out=self.spectra[ms.MISALIGNMENT])
         self.groups.spread_like_weights()

@@ -36,19 +36,18 @@ FLOOR = 1e-7
 #: Those further below it than this are learned slowly. The filter's finite length leaks each update
 #: into all other frequencies, so that a faint treble would cost a strong bass more than it gains.
 REGULARISATION = 2e-3
-ERROR_ATTACK, ERROR_RELEASE = BLOCK.rate(0.0457), BLOCK.rate(0.064)
-ERROR_SLOW_RATE, REFERENCE_SLOW_RATE = BLOCK.rate(0.213), BLOCK.rate(1.28)
+FAST_RATE, SLOW_RATE, REFERENCE_RATE = BLOCK.rate(0.064), BLOCK.rate(0.21), BLOCK.rate(1.3)
 #: A minimum lies below the mean by the bias. At first, all of the error counts as noise.
 NOISE_RISE, NOISE_BIAS, NOISE_START = BLOCK.slew(db_per_s=1.35), 1.5, BLOCK.count(0.5)
-#: A bin is an outlier this far above its model. Bins count by their share of echo, plus this.
-OUTLIER, EVEN_WEIGHT = 3.0, 0.02
+#: A bin is an outlier this far above its model.
+OUTLIER = 3.0
 #: How fast M follows an error that is above or below its model, and the most excess that counts.
-RISE, FALL, MAX_EXCESS = BLOCK.rate(0.1455), BLOCK.rate(0.213), 5.0
+RISE, FALL, MAX_EXCESS = BLOCK.rate(0.145), BLOCK.rate(0.21), 5.0
 #: The share of outliers that looks like a talker: M then rises half as fast.
 TALKER_OUTLIERS = 0.07
 #: A stationary reference leaves echo and noise alike in level, so the error then counts this much
-#: less, and is smoothed this much more.
-STATIONARY_DISTRUST, STATIONARY_SMOOTHING = 0.88, 0.7
+#: less.
+STATIONARY_DISTRUST = 0.88
 MAX_OVERSTEP = 3.0
 #: M spans only so much around its mean.
 MIN_MISALIGNMENT, MAX_MISALIGNMENT = 3e-4, 3e3
@@ -72,20 +71,16 @@ def weigh_reference(psds: Floats, newest: int, shares: Floats, power: int, out: 
 
 
 @kernel(reorder=True, allocates=False)
-def track_error(errors: Spectrum, row: int, s: Floats, age: int, stationary: float) -> None:
+def track_error(errors: Spectrum, row: int, s: Floats, age: int) -> None:
     """Take the error's `age`-th spectrum into E, its two averages and N."""
-    bins, rate = s.shape[1], max(ERROR_SLOW_RATE, 1 / age)
+    bins, rate = s.shape[1], max(SLOW_RATE, 1 / age)
     for k in range(bins):
         s[TARGET, k] = float(errors[row, k].real) ** 2 + float(errors[row, k].imag) ** 2
     for k in range(bins - 2):
         s[ERROR, k + 1] = (s[TARGET, k] + s[TARGET, k + 1] + s[TARGET, k + 2]) / 3
     s[ERROR, 0], s[ERROR, bins - 1] = s[ERROR, 1], s[ERROR, bins - 2]
-    speed = 1 - STATIONARY_SMOOTHING * stationary
-    attack, release = ERROR_ATTACK * speed, ERROR_RELEASE * speed
     for k in range(bins):
-        power, fast = s[ERROR, k], s[ERROR_FAST, k]
-        s[ERROR_FAST, k] = fast + (attack if power > fast else release) * (power - fast) + TINY
-    for k in range(bins):
+        s[ERROR_FAST, k] += FAST_RATE * (s[ERROR, k] - s[ERROR_FAST, k]) + TINY
         s[ERROR_SLOW, k] = slow = (1 - rate) * s[ERROR_SLOW, k] + rate * s[ERROR, k] + TINY
         s[NOISE, k] = slow if age <= NOISE_START else track_floor(s[NOISE, k], slow, NOISE_RISE, 0)
 
@@ -94,7 +89,7 @@ def track_error(errors: Spectrum, row: int, s: Floats, age: int, stationary: flo
 def compare_with_model(reference: Floats, s: Floats, prior: float) -> tuple[float, float, float]:
     """Take X. Return its mean and the two figures below, or zeros if nothing played.
 
-    outliers = the weighted mean of max(1 - OUTLIER (M X + N) / E, 0)
+    outliers = the mean of max(1 - OUTLIER (M X + N) / E, 0), weighted by M X / (M X + N)
     excess   = Σ E / Σ (M X + N)
     """
     mean = outliers = weights = error = modelled = 0.0
@@ -107,7 +102,7 @@ def compare_with_model(reference: Floats, s: Floats, prior: float) -> tuple[floa
         s[REFERENCE, k] = x = reference[k] + FLOOR * mean
         s[MISALIGNMENT, k] = m = s[MISALIGNMENT, k] if s[MISALIGNMENT, k] > 0 else prior
         model = m * x + NOISE_BIAS * s[NOISE, k]
-        weight = m * x / model + EVEN_WEIGHT
+        weight = m * x / model
         outliers += weight * max(1 - OUTLIER * model / (s[ERROR, k] + TINY), 0.0)
         weights, error, modelled = weights + weight, error + s[ERROR, k], modelled + model
     return mean, outliers / weights, error / modelled
@@ -172,7 +167,7 @@ def reduce(s: Floats, band: Floats, response: Floats, gain: float, efficiency: f
         s[MISALIGNMENT, k] *= max(1 - efficiency * r / (1 + r) * (2 - overstep), 0.1)
         s[REDUCTION, k] += r
     for k in range(len(band)):
-        s[REFERENCE_SLOW, k] += REFERENCE_SLOW_RATE * (s[REFERENCE, k] - s[REFERENCE_SLOW, k])
+        s[REFERENCE_SLOW, k] += REFERENCE_RATE * (s[REFERENCE, k] - s[REFERENCE_SLOW, k])
         band[k] = response[k] * s[REFERENCE, k] / s[TARGET, k]
 
 
@@ -198,16 +193,15 @@ def typical(s: Floats) -> float:
 
 @kernel(reorder=True, allocates=False)
 def close_epoch(s: Floats, growth: float, usual: float, ceiling: float) -> None:
-    """Scale M, smooth its logarithm over frequency, and bound it.
+    """Scale M, smooth its logarithm over frequency, and bound it. REDUCTION serves as scratch.
 
     M_k = growth M_k (M_k-1 M_k+1 / M_k²)^(1/8)
     """
     bins, weighted, played = s.shape[1], 0.0, 0.0
-    for k in range(bins - 2):
-        ratio = s[MISALIGNMENT, k] / s[MISALIGNMENT, k + 1]
-        ratio *= s[MISALIGNMENT, k + 2] / s[MISALIGNMENT, k + 1]
-        smoothing = math.sqrt(math.sqrt(math.sqrt(ratio)))
-        s[REDUCTION, k + 1] = growth * s[MISALIGNMENT, k + 1] * smoothing
+    for k in range(1, bins - 1):
+        m = s[MISALIGNMENT, k]
+        ratio = s[MISALIGNMENT, k - 1] / m * (s[MISALIGNMENT, k + 1] / m)
+        s[REDUCTION, k] = growth * m * math.sqrt(math.sqrt(math.sqrt(ratio)))
     s[REDUCTION, 0], s[REDUCTION, bins - 1] = s[REDUCTION, 1], s[REDUCTION, bins - 2]
     for k in range(bins):
         weighted += s[REDUCTION, k] * s[REFERENCE_SLOW, k]

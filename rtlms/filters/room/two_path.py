@@ -10,25 +10,19 @@ from rtlms.dsp.decibels import decibels
 from rtlms.filters.room.kalman import KalmanFilter
 from rtlms.filters.room.sizes import BLOCK
 
-#: The background starts when the error is this many times its model, at this share of frequencies.
-ALARM_EXCESS, ALARM_OUTLIERS = 3.0, 0.05
+#: The background starts when the error is this many times its model.
+ALARM_EXCESS = 3.0
 #: Each block counts by the decibels that the background's error is lower, so that a talker's short
-#: pauses decide. It wins with this lead by a quick or a slow average. A fallback needs no lead.
-QUICK_RATE, SLOW_RATE = BLOCK.rate(0.08), BLOCK.rate(0.32)
-QUICK_WIN_DB, SLOW_WIN_DB = 6.0, 2.3
+#: pauses decide. It wins with this lead by a slow average, and any by a quick one. A fallback needs
+#: no more than any.
+QUICK_RATE, SLOW_RATE, WIN_DB = BLOCK.rate(0.08), BLOCK.rate(0.32), 2.3
 #: A talker leaves the foreground removing the energy that it estimates. If the two are further
 #: apart than this share after so long, the background needs only that share of the lead.
 FAILING_SHARE, FAILING_AFTER, FAILING_LEAD = 0.5, BLOCK.count(0.1), 0.3
 #: The background stops when it is this far behind, or after so long without an alarm.
-BEATEN_DB, CALM = 3.0, BLOCK.count(0.38)
-#: Or after so long without any gain. Each such failure in a row holds the next trial off for
-#: longer, since a talker may go on.
-TRIAL, HOLD_OFF, MAX_HOLD_OFF = BLOCK.count(0.26), BLOCK.count(0.13), BLOCK.count(0.5)
-#: One that started on the first samples of a change has underrated it, if its error is still this
-#: many times its model.
-UNDERRATED_EXCESS = 5.0
+BEATEN_DB, CALM = 3.0, BLOCK.count(0.4)
 #: A fallback is kept at least so long, and any background at most so long.
-FALLBACK, LONGEST = BLOCK.count(0.96), BLOCK.count(2.4)
+FALLBACK, LONGEST = BLOCK.count(1), BLOCK.count(2.4)
 
 
 class TwoPathControl:
@@ -39,7 +33,7 @@ class TwoPathControl:
         #: The foreground, and then the background while it runs.
         self.running: tuple[KalmanFilter, ...] = (foreground,)
         self._quick_db = self._slow_db = self._removed = self._estimated = 0.0
-        self._blocks = self._calm = self._hold_off = self._wait = 0
+        self._blocks = self._calm = 0
         self._fallback = False
 
     def stop_background(self) -> None:
@@ -48,15 +42,11 @@ class TwoPathControl:
     def decide(self) -> None:
         """Call it when the running filters have observed a block."""
         foreground, background = self._pair
-        jumped = foreground.excess > ALARM_EXCESS and foreground.outliers > ALARM_OUTLIERS
-        alarm = jumped and not foreground.paused
+        alarm = foreground.excess > ALARM_EXCESS
         self._calm = 0 if alarm else self._calm + 1
-        self._wait -= 1
-        if self._calm >= CALM:
-            self._hold_off = 0
-        if len(self.running) > 1 and not foreground.paused:
+        if len(self.running) > 1:
             self._compare(foreground, background)
-        if alarm and len(self.running) == 1 and self._wait <= 0:
+        if alarm and len(self.running) == 1:
             background.copy_from(foreground)
             background.assume_moved()
             self.running, self._blocks, self._calm, self._fallback = self._pair, 0, 0, False
@@ -81,16 +71,8 @@ class TwoPathControl:
                 self.stop_background()
         elif self._quick_db < -BEATEN_DB or self._calm >= CALM:
             self.stop_background()
-        elif self._blocks >= TRIAL and self._slow_db < 0:
-            self.stop_background()
-            self._wait = self._hold_off
-            self._hold_off = min(self._hold_off + HOLD_OFF, MAX_HOLD_OFF)
-        elif background.excess > UNDERRATED_EXCESS:
-            background.assume_moved()
 
     def _background_wins(self) -> bool:
         usual = FAILING_SHARE * self._estimated < self._removed < self._estimated / FAILING_SHARE
         share = FAILING_LEAD if self._blocks >= FAILING_AFTER and not usual else 1.0
-        needed_db = 0 if self._fallback else share * SLOW_WIN_DB
-        slowly = self._quick_db > 0 and self._slow_db > needed_db
-        return slowly or self._quick_db > share * QUICK_WIN_DB
+        return self._quick_db > 0 and self._slow_db > (0 if self._fallback else share * WIN_DB)

@@ -13,15 +13,13 @@ from scenes.calls import RATE, decibels, echo_of, frames, hiss, room, speech
 class Scripted:
     """Stands in for a filter. The echo has an energy of 1, and the near end adds its error."""
 
-    paused = False
-
     def __init__(self):
         self.copies = 0
         self.show(0.001)
 
     def show(self, error, alarming=False):
         self.energies = Energies(1 + error, 1, error)
-        self.excess, self.outliers = (100, 0.5) if alarming else (1, 0)
+        self.excess = 100 if alarming else 1
 
     def copy_from(self, other):
         self.copies += 1
@@ -49,12 +47,6 @@ def test_the_background_rests_while_the_error_is_as_modelled(pair):
     first, second, play = pair
     assert play(100, 1.0, 0.001, alarming=False) == (first,)
     assert second.copies == 0
-
-
-def test_an_error_in_a_pause_of_the_reference_starts_nothing(pair):
-    first, _, play = pair
-    first.paused = True
-    assert play(20, 1.0, 0.001) == (first,)
 
 
 def test_a_background_that_does_far_better_takes_over_within_a_fifth_of_a_second(pair):

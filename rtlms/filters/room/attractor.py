@@ -15,9 +15,9 @@ from scipy.fft import irfft, rfft
 
 from rtlms.arrays import Floats
 from rtlms.dsp.jit import kernel
-from rtlms.filters.room.process_noise import ALONG, LEVEL, TINY
 from rtlms.filters.room.sizes import EPOCH, Sizes
 
+TINY = 1e-60
 #: Groups within this factor of the one at this quantile, or of that much noise if it is less, may
 #: be zero. That is judged anew every so often.
 GATE, QUIET_QUANTILE, NOISE_CONTRAST, REWEIGHT_EPOCHS = 3.0, 0.1, 0.5, EPOCH.count(0.4)
@@ -31,7 +31,8 @@ SMOOTH_PARTS = 24
 @kernel(reorder=True, allocates=False)
 def _attract(
     w: Floats,
-    means: Floats,
+    level: Floats,
+    along: Floats,
     rate: Floats,
     betas: Floats,
     gain: float,
@@ -43,8 +44,8 @@ def _attract(
     for j in range(len(w)):
         inverse = 1 / (variance[j] + TINY)
         beta = betas[j]
-        pull -= beta * inverse * means[ALONG, j]
-        expected += beta * beta * inverse * rate[j] * means[LEVEL, j]
+        pull -= beta * inverse * along[j]
+        expected += beta * beta * inverse * rate[j] * level[j]
     evidence[0], evidence[1] = pull, expected
     strength, most = min(pull / (expected + TINY), 1.0), 0.0
     for j in range(len(w) if strength > 0 else 0):
@@ -86,21 +87,30 @@ class Attractor:
         self._evidence[:] = self._epochs = 0
 
     def reweight(
-        self, w: Floats, means: Floats, misalignment: Floats | None, variance: Floats
+        self, w: Floats, level: Floats, misalignment: Floats | None, variance: Floats
     ) -> None:
         """Judge which groups may be zero. Give None for an even misalignment."""
         if misalignment is None:
-            self._set_betas(means[LEVEL], variance, math.inf)
+            self._set_betas(level / w.shape[1], variance, math.inf)
         elif self._epochs % REWEIGHT_EPOCHS == 0:
             self._set_betas(_levels(w, misalignment, self._references), variance, NOISE_CONTRAST)
         self._epochs += 1
 
     def attract(
-        self, w: Floats, means: Floats, rate: Floats, efficiency: float, variance: Floats
+        self,
+        w: Floats,
+        level: Floats,
+        along: Floats,
+        rate: Floats,
+        efficiency: float,
+        variance: Floats,
     ) -> float:
-        """Shrink groups of `w`, and their variances with them. Return the largest share taken."""
+        """Shrink groups of `w`, and their variances with them. Return the largest share taken.
+
+        For each group, `level` is w·w and `along` is Δw·w.
+        """
         gain = STRENGTH * efficiency
-        return _attract(w, means, rate, self._betas, gain, self._evidence, variance)
+        return _attract(w, level, along, rate, self._betas, gain, self._evidence, variance)
 
     def _set_betas(self, levels: Floats, variance: Floats, most: float) -> None:
         contrast = levels / (variance + TINY)

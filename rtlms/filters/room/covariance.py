@@ -15,7 +15,7 @@ from rtlms.dsp.jit import kernel
 from rtlms.dsp.simd import LANES, aligned_zeros
 from rtlms.filters.room import misalignment
 from rtlms.filters.room.attractor import Attractor
-from rtlms.filters.room.process_noise import LEVEL, TINY, UpdateCorrelation
+from rtlms.filters.room.process_noise import UpdateCorrelation
 from rtlms.filters.room.sizes import EPOCH_BLOCKS, Sizes
 
 #: The first variances fall by this many nepers along the tail, as a room's echo does.
@@ -96,18 +96,20 @@ class GroupCovariance:
 
     def close_epoch(self, s: Floats, efficiency: float, stationary: bool, ceiling: float) -> None:
         """Renew the variances, attract, and pass what they gain in all on to the spectra `s`."""
-        sizes, variance, means = self._sizes, self.variance, self._updates.means
+        sizes, variance, change = self._sizes, self.variance, self._w - self._before
         typical = misalignment.typical(s)
+        self._updates.add_process_noise(change.reshape(sizes.references, -1), s)
         rate = variance * self.information[self._partition]
-        self._updates.add_process_noise(self._w, self._before, rate, typical, s, variance)
         variance /= 1 + efficiency * rate
         self._normalise()
+        level = np.vecdot(self._w, self._w).astype(float)
         spectrum = None if stationary else s[misalignment.MISALIGNMENT]
-        self._attractor.reweight(self._w, means, spectrum, variance)
-        shrink = self._attractor.attract(self._w, means, rate, efficiency, variance)
+        self._attractor.reweight(self._w, level, spectrum, variance)
+        along = np.vecdot(change, self._before)
+        shrink = self._attractor.attract(self._w, level, along, rate, efficiency, variance)
         self.attraction = shrink / (EPOCH_BLOCKS * sizes.block)
-        level = means[LEVEL] / (means[LEVEL].sum() + TINY)
-        variance += RANDOM_WALK * EPOCH_BLOCKS * sizes.block_s / sizes.group * level
+        walk = RANDOM_WALK * EPOCH_BLOCKS * sizes.block_s / sizes.group
+        variance += walk / (level.sum() + 1e-60) * level
         misalignment.close_epoch(s, self._normalise(), typical, ceiling)
         self._before[:] = self._w
         self.information.fill(0)

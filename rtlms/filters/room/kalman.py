@@ -155,7 +155,7 @@ class KalmanFilter:
         if self._mean_reference:
             audible = min(self.energies.error / (AUDIBLE * self.energies.echo + 1e-60), 1.0)
             self.outliers = max(audible * outliers, OUTLIER_FADE * self.outliers)
-            ms.follow_error(s, self.outliers, self._stationary)
+            ms.follow_error(s, self.outliers)
         return self._mean_reference > 0
 
     def choose_step(self) -> bool:

@@ -37,17 +37,14 @@ FLOOR = 1e-7
 #: into all other frequencies, so that a faint treble would cost a strong bass more than it gains.
 REGULARISATION = 2e-3
 FAST_RATE, SLOW_RATE, REFERENCE_RATE = BLOCK.rate(0.064), BLOCK.rate(0.21), BLOCK.rate(1.3)
-#: A minimum lies below the mean by the bias. At first, all of the error counts as noise.
-NOISE_RISE, NOISE_BIAS, NOISE_START = BLOCK.slew(db_per_s=1.35), 1.5, BLOCK.count(0.5)
+#: A minimum lies below the mean by the bias.
+NOISE_RISE, NOISE_BIAS = BLOCK.slew(db_per_s=1.35), 1.5
 #: A bin is an outlier this far above its model.
 OUTLIER = 3.0
 #: How fast M follows an error that is above or below its model, and the most excess that counts.
 RISE, FALL, MAX_EXCESS = BLOCK.rate(0.145), BLOCK.rate(0.21), 5.0
 #: The share of outliers that looks like a talker: M then rises half as fast.
 TALKER_OUTLIERS = 0.07
-#: A stationary reference leaves echo and noise alike in level, so the error then counts this much
-#: less.
-STATIONARY_DISTRUST = 0.88
 MAX_OVERSTEP = 3.0
 #: M spans only so much around its mean.
 MIN_MISALIGNMENT, MAX_MISALIGNMENT = 3e-4, 3e3
@@ -82,7 +79,7 @@ def track_error(errors: Spectrum, row: int, s: Floats, age: int) -> None:
     for k in range(bins):
         s[ERROR_FAST, k] += FAST_RATE * (s[ERROR, k] - s[ERROR_FAST, k]) + TINY
         s[ERROR_SLOW, k] = slow = (1 - rate) * s[ERROR_SLOW, k] + rate * s[ERROR, k] + TINY
-        s[NOISE, k] = slow if age <= NOISE_START else track_floor(s[NOISE, k], slow, NOISE_RISE, 0)
+        s[NOISE, k] = track_floor(s[NOISE, k] or slow, slow, NOISE_RISE, 0)
 
 
 @kernel(reorder=True, allocates=False)
@@ -109,18 +106,17 @@ def compare_with_model(reference: Floats, s: Floats, prior: float) -> tuple[floa
 
 
 @kernel(reorder=True, allocates=False)
-def follow_error(s: Floats, outliers: float, stationary: float) -> None:
+def follow_error(s: Floats, outliers: float) -> None:
     """Draw M towards what the error shows, by a gradient step on the error's log-likelihood.
 
     M *= 1 + rate (E / (M X + N) - 1) M X / (M X + N)
     """
-    trust = 1 - STATIONARY_DISTRUST * stationary
-    rise, fall = trust**2 * RISE / (1 + (outliers / TALKER_OUTLIERS) ** 4), trust * FALL
+    rise = RISE / (1 + (outliers / TALKER_OUTLIERS) ** 4)
     for k in range(s.shape[1]):
         echo = s[MISALIGNMENT, k] * s[REFERENCE, k]
         inverse = 1 / (echo + NOISE_BIAS * s[NOISE, k])
         above = min(s[ERROR, k] * inverse - 1, MAX_EXCESS)
-        s[MISALIGNMENT, k] *= 1 + (rise if above > 0 else fall) * above * echo * inverse
+        s[MISALIGNMENT, k] *= 1 + (rise if above > 0 else FALL) * above * echo * inverse
 
 
 @kernel(reorder=True, allocates=False)

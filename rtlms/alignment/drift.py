@@ -25,10 +25,8 @@ MIN_AGREEMENT = 3.0
 #: The shares of a timing error that go into the lag and into the slope, each interval.
 LAG_GAIN = 0.4
 SLOPE_GAIN = 0.04
-#: An interval's timing error counts up to this many of its standard errors.
-MAX_SIGMAS = 20.0
-#: It counts for half at this share of the best recent precision.
-HALF_PRECISION, PRECISION_FADE = 0.05, Cadence(INTERVAL_S).fade(3.33)
+#: An interval's timing error counts for half at this share of the best recent precision.
+HALF_PRECISION, PRECISION_FADE = 0.05, Cadence(INTERVAL_S).fade(3.3)
 REPORTED_RATE = Cadence(INTERVAL_S).rate(2)
 
 
@@ -109,9 +107,8 @@ class DriftLoop:
         if precision <= 0:
             return self.slope
         self._precision = max(precision, PRECISION_FADE * self._precision)
-        limit = max(MAX_SIGMAS * precision**-0.5, 0.05)
         weight = precision / (precision + HALF_PRECISION * self._precision)
-        error = weight * min(max(lateness, -limit), limit) / frames
+        error = weight * lateness / frames
         self.slope = min(max(self.slope + SLOPE_GAIN * weight * error, -SEARCH_SLOPE), SEARCH_SLOPE)
         self.steady_slope += REPORTED_RATE * weight * (self.slope - self.steady_slope)
         return self.slope + LAG_GAIN * error

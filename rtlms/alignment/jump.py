@@ -7,9 +7,6 @@ from rtlms.alignment.agreement import Agreement, compare
 from rtlms.alignment.phase_transform import phase_transform
 from rtlms.arrays import Floats
 
-#: Lags that are compared closely. Voiced speech also fits a pitch period away.
-CANDIDATES = 3
-
 
 def find_jump(
     echo: Floats, mic: Floats, lowest: int, samplerate: int
@@ -23,15 +20,9 @@ def find_jump(
     expected, heard = (
         rfft(phase_transform(each[None], samplerate)[0], size) for each in (echo, mic)
     )
-    heights = irfft(expected * heard.conj(), size)[span::-1]
-    fits = []
-    for _ in range(CANDIDATES):
-        lag = int(heights.argmax())
-        heights[max(lag - 4, 0) : lag + 5] = -np.inf
-        fraction, agreement = _refine(echo[span - lag :][:frames], mic, 3)
-        fits.append((lowest + lag + fraction, agreement))
-    best = max(fits, key=lambda each: each[1].fit - 2 * each[1].fit_error)
-    return *best, _refine(echo[span + lowest :][:frames], mic, 1)[1]
+    lag = int(irfft(expected * heard.conj(), size)[span::-1].argmax())
+    fraction, there = _refine(echo[span - lag :][:frames], mic, 3)
+    return lowest + lag + fraction, there, _refine(echo[span + lowest :][:frames], mic, 1)[1]
 
 
 def _refine(echo: Floats, mic: Floats, passes: int) -> tuple[float, Agreement]:

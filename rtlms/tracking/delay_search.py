@@ -15,9 +15,6 @@ SEARCHES = [INTERVAL.count(s) for s in (0.2, 0.3, 0.4, 0.6, 0.8, 1.1, 1.4, 1.7, 
 LATER_SEARCH, SEARCH_S, WHOLE_SEARCH = INTERVAL.count(1), 2.5, INTERVAL.count(4)
 #: The count starts again when the reference becomes this many times as strong as it has been.
 LOUDER = 30.0
-#: Music that repeats itself fits at a wrong delay too, but not well. So a path that cancels poorly
-#: is searched for again at these ages.
-RECHECKS = [INTERVAL.count(s) for s in (1.2, 1.5, 3.0, 3.3, 5.7, 6.0)]
 
 
 class DelaySearch:
@@ -40,18 +37,14 @@ class DelaySearch:
         away = 0 if lowest <= lag <= highest else lag - (lowest + highest) // 2
         return lowest + away, highest + away
 
-    def due_s(self, active: bool, missing: bool, poor: bool, age: int) -> float:
+    def due_s(self, active: bool, missing: bool) -> float:
         """Take an interval. Return the seconds of audio to search now, or zero."""
         if (power := self._aligned.reference.power) > LOUDER * self._loudest:
             self.missing, self._loudest = min(self.missing, 1), power
         self.missing = self.missing + active if missing else 0
-        if self.missing:
-            due = self.missing in SEARCHES or self.missing % LATER_SEARCH == 0
-        else:
-            due = poor and age in RECHECKS
-        if not (active and due):
+        count = self.missing
+        if not (active and count and (count in SEARCHES or count % LATER_SEARCH == 0)):
             return 0.0
-        count = self.missing or age
         return min(SEARCH_S, INTERVAL_S * (count + 1)) if count % WHOLE_SEARCH else BUFFER_S
 
     def search(self, seconds: float) -> list[Delay | None]:

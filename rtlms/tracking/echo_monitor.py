@@ -14,7 +14,7 @@ from rtlms.tracking.interval import INTERVAL, EchoState, Score
 
 #: An estimate is in the microphone from this many standard errors on, and with this fit.
 PRESENT, PRESENT_FIT = 3.0, 0.45
-PRESENCE_RATE, RECENT_FIT_RATE = INTERVAL.rate(0.5), INTERVAL.rate(0.333)
+PRESENCE_RATE, RECENT_FIT_RATE = INTERVAL.rate(0.5), INTERVAL.rate(0.33)
 #: The usual fit follows the first way, and the second while the estimate does not fit.
 FIT_RATE, MISFIT_RATE = INTERVAL.rate(0.5), INTERVAL.rate(5)
 #: A hall's sound lingers so long. A tail that is too short misses it.
@@ -28,11 +28,9 @@ MISFIT, DEVIATION, SIGMAS = 0.6, 0.05, 3.0
 RAISED_FACTOR, TALK_FACTOR, RAISED_SHARE = 4.0, 10.0, 0.05
 #: A raised residual drowns the echo from this share of it on.
 DROWNED = 0.3
-#: In a pause, a residual at this share of the echo's recent peak may be an echo at another delay.
-STRAY_SHARE = 0.03
-FLOOR_RISE, FLOOR_FALL = INTERVAL.slew(db_per_s=0.86), INTERVAL.slew(db_per_s=-30.1)
-LEAK_RISE, LEAK_FALL = INTERVAL.slew(db_per_s=4.14), INTERVAL.slew(db_per_s=-15.5)
-RAISED_LEAK_RISE = INTERVAL.slew(db_per_s=0.43)
+FLOOR_RISE, FLOOR_FALL = INTERVAL.slew(db_per_s=0.9), INTERVAL.slew(db_per_s=-30)
+LEAK_RISE, LEAK_FALL = INTERVAL.slew(db_per_s=4), INTERVAL.slew(db_per_s=-15)
+RAISED_LEAK_RISE = INTERVAL.slew(db_per_s=0.4)
 #: The echo's timing is watched over so long.
 TIMING = INTERVAL.count(7.4)
 
@@ -53,16 +51,14 @@ class EchoMonitor:
     deviates: bool = False
     raised: bool = False
     calm: bool = False
-    #: The reference was loud enough to judge; it was not, and yet the residual was loud.
+    #: The reference was loud enough to judge.
     loud: bool = False
-    stray: bool = False
     #: Whether the echo came late or early, as +1 or -1.
     timing: deque[int] = field(default_factory=lambda: deque(maxlen=TIMING))
     _clear: bool = False
     _talk: deque[bool] = field(default_factory=lambda: deque(maxlen=5))
     _recent_fit: float = 0.0
     _reference_peak: float = 0.0
-    _echo_peak: float = 0.0
     _ringing: float = 0.0  # the estimate's power, fading as a hall does
 
     @property
@@ -76,15 +72,12 @@ class EchoMonitor:
         self.loud = self.misfit = self.deviates = self.raised = talk = False
         self._ringing = max(score.echo if score else 0.0, RINGING * self._ringing)
         if score and score.mic:
-            self._echo_peak = max(score.echo, PEAK_FADE * self._echo_peak)
             self._reference_peak = max(score.reference, PEAK_FADE * self._reference_peak)
             self.loud = score.reference > LOUD_SHARE * self._reference_peak
             if self.loud:
                 self._judge_fit(score)
             talk = self.found and score.echo > 0 and self._judge_residual(score)
         self._talk.append(talk)
-        audible = residual > STRAY_SHARE * self._echo_peak + RAISED_FACTOR * self.floor
-        self.stray = audible and not self.loud
         drowned = self.raised and residual > DROWNED * self._ringing
         self._clear = score is not None and not (drowned or self.misfit)
         self.calm = score is not None and not (self.raised or self.misfit)

@@ -16,14 +16,13 @@ from rtlms.tracking.interval import INTERVAL, Change, Score
 #: A jump is looked for after so much ill-fitting sound, over as much of it, up to the most.
 JUMP_TRIES = [INTERVAL.count(s) for s in (0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9, 1.2, 2.0)]
 JUMP_SPAN = INTERVAL.count(0.3)
-#: It must bring back the usual fit to within this, and leave at most that share of the loss. So
-#: many standard errors of its fit must stay below that share of the usual one.
-JUMP_TOLERANCE, JUMP_LOSS, JUMP_SIGMAS, JUMP_UNCERTAINTY = 0.1, 0.3, 2.0, 0.3
+#: It must bring back the usual fit to within this, and leave at most that share of the loss.
+JUMP_TOLERANCE, JUMP_LOSS = 0.1, 0.3
 #: The path has moved when the old weights leave this many times the residual of the new, and this
 #: share of the echo, for so long, or when they have not fitted for so long.
 MOVE_FACTOR, MOVE_SHARE = 3.0, 0.1
 MOVE_BEATEN, MOVE_MISFITS = INTERVAL.count(0.4), INTERVAL.count(1.2)
-LIKELY_FACTOR, FADE = 1.3, INTERVAL.fade(0.333)
+LIKELY_FACTOR, FADE = 1.3, INTERVAL.fade(0.33)
 #: The question is closed after so long a calm, or so long in all.
 CALM, LONGEST = INTERVAL.count(0.3), INTERVAL.count(3)
 
@@ -51,7 +50,7 @@ class PathChangeDetector:
     def find_jump(self, lags: tuple[int, int] | None) -> float:
         """The jump, in samples, if one is due to be looked for and is there. Otherwise zero."""
         a, now = self._aligned, self._monitor
-        if not (now.misfit or (now.deviates and now.raised) or (self._misfits and now.stray)):
+        if not (now.misfit or (now.deviates and now.raised)):
             return 0.0
         self._misfits += now.misfit
         self._tries += 1
@@ -96,6 +95,6 @@ class PathChangeDetector:
         echo = convolve(reference, self.before.weights[m : m + 1])[0]
         mic = a.mic.past().read(start, a.now)[m]
         jump, there, here = find_jump(echo, mic, lowest, a.samplerate)
-        loss, margin = usual - there.fit, JUMP_SIGMAS * there.fit_error
-        whole = abs(loss) < JUMP_TOLERANCE + margin / 2 and margin < JUMP_UNCERTAINTY * usual
+        loss = usual - there.fit
+        whole = abs(loss) < JUMP_TOLERANCE + there.fit_error
         return jump if abs(jump) >= 0.5 and whole and loss <= JUMP_LOSS * (usual - here.fit) else 0

@@ -16,8 +16,6 @@ from rtlms.tracking.path_change import PathChangeDetector
 
 #: An echo is searched for when it has been absent for the first time, and lost after the second.
 MISSING, LOST = INTERVAL.count(0.4), INTERVAL.count(3)
-#: A path cancels poorly if more than this share of the echo is left.
-POOR_LEAK = 0.03
 #: A microphone shows that the delay has not jumped if its echo fits by this many standard errors.
 SURELY_PRESENT = 10.0
 #: A path's age counts while the reference is active. At these ages the drift is measured, and at
@@ -95,8 +93,7 @@ class Steering:
         elif a.settings.delay_ms is not None:
             self._lock(round(a.settings.delay_ms * self._rate / 1000))
         missing = not any(each.found and each.absent < MISSING for each in monitors)
-        poor = all(each.leak > POOR_LEAK for each in monitors)
-        if (seconds := self._search.due_s(active, missing, poor, self.age)) and not self.changes:
+        if (seconds := self._search.due_s(active, missing)) and not self.changes:
             self._find_echo(seconds)
 
     def finish(self) -> None:

@@ -18,22 +18,26 @@ from rtlms.errors import RtlmsError
 
 CONNECT_TIMEOUT_S = 5
 _DIED = "The process that replayed this pair died. It may have run out of memory."
-_ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+#: A process's spare cores go to the filter's threads, each of which may call BLAS.
+_ONE_BLAS_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 
 def on_this_machine(
-    jobs: Sequence[Job], processes: int | None, tell: Callable[[str], None]
+    jobs: Sequence[Job], cores: int | None, tell: Callable[[str], None]
 ) -> Generator[Result, None, None]:
-    """On so many processes, or else on one for each core.
+    """On at most so many cores, with a process for each. Fewer jobs share them out as threads.
 
     Each process is a pool of its own, so one that dies takes only its own pair with it.
     """
     waiting = list(reversed(jobs))
     lifeline, our_end = multiprocessing.Pipe(duplex=False)
-    new_pool = partial(
-        ProcessPoolExecutor, 1, initializer=_enter, initargs=(lifeline,), env=_ONE_CORE
-    )
-    pools = [new_pool() for _ in range(min(processes or cpu_count(), len(jobs)))]
+    cores = min(cores or cpu_count(), cpu_count())
+    processes = min(cores, len(jobs))
+    env = _ONE_BLAS_THREAD | {"NUMBA_NUM_THREADS": str(cores // processes)}
+    new_pool = partial(ProcessPoolExecutor, 1, initializer=_enter, initargs=(lifeline,), env=env)
+    pools = [new_pool() for _ in range(processes)]
     running: dict[Future[Result], tuple[Job, int]] = {}
 
     def feed(slot: int) -> None:
@@ -121,7 +125,8 @@ def on_cluster(
                 f"The cluster cannot run rtlms ({error!r}).\n"
                 "Install this version of it on the scheduler and on every worker."
             ) from error
-        futures = dict(zip(client.map(run, jobs, pure=False), jobs, strict=True))
+        submitted = client.map(_run_on_one_thread, jobs, key="run", pure=False)
+        futures = dict(zip(submitted, jobs, strict=True))
         for future in dask.as_completed(futures, loop=client.loop):
             job = futures.pop(future)
             try:
@@ -129,6 +134,14 @@ def on_cluster(
             except Exception as error:  # `run` raises nothing, so this is the cluster's own
                 result = Result(job.pair, error=f"The cluster lost this pair: {error!r}")
             yield result
+
+
+def _run_on_one_thread(job: Job) -> Result:
+    """Dask runs a job on each of a worker's cores. It limits BLAS's threads, but not Numba's."""
+    from rtlms.filters.room import filter as room_filter
+
+    room_filter.THREADS = 1
+    return run(job)
 
 
 def _check_worker(job: Job) -> None:

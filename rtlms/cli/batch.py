@@ -32,7 +32,7 @@ def command(
     ] = None,
     jobs: Annotated[
         int | None,
-        Option("-j", "--jobs", metavar="N", min=1, help="Processes. [default: all cores]"),
+        Option("-j", "--jobs", metavar="N", min=1, help="Cores to use. [default: all]"),
     ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")

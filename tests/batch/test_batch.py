@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import pytest
 import soundfile
+from joblib import cpu_count
 
 from rtlms.batch.pairs import find_pairs, reference_first
 from rtlms.errors import RtlmsError
@@ -17,6 +18,21 @@ from tests.reports.pages import Page
 from tests.scripted import RATE, RTLMS, echo_pair, rtlms, wait_for
 
 OPTIONS = ["corpus", "-o", "out", "--tail-ms", "32"]
+#: A filter that notes how many threads its process gives the default filter, and BLAS.
+THREAD_COUNTER = """
+import os
+from pathlib import Path
+
+from rtlms.filters import AdaptiveFilter
+from rtlms.filters.room import filter
+
+class Counter(AdaptiveFilter):
+    def adapt(self, reference, mic):
+        if self.mics > 1:
+            threads = f"{filter.THREADS} {os.environ['OPENBLAS_NUM_THREADS']}"
+            Path(__file__).with_name(f"{os.getpid()}.threads").write_text(threads)
+        return mic
+"""
 
 
 def add_pair(stem, noise=0.0, gain=1.0, seconds=3, mics=1):
@@ -34,6 +50,16 @@ def rows(folder="out"):
 
 def receipts():
     return {file: file.stat().st_mtime_ns for file in Path("out").rglob("batch.json")}
+
+
+def threads_of_each_process(pairs, *options):
+    for stem in range(pairs):
+        add_pair(str(stem), mics=2)
+    Path("counter.py").write_text(THREAD_COUNTER)
+    counter = f"{Path('counter.py').resolve()}:Counter"
+    result = rtlms("batch", *OPTIONS, "--algorithm", counter, *options)
+    assert result.returncode == 0, result.stderr
+    return [tuple(map(int, file.read_text().split())) for file in Path().glob("*.threads")]
 
 
 @pytest.fixture(autouse=True)
@@ -196,6 +222,22 @@ def test_a_dask_cluster_gives_the_same_table():
         result = rtlms("batch", *OPTIONS, "--scheduler", cluster.scheduler_address)
         assert cluster.scheduler.task_prefixes["run"].state_counts["memory"] >= 3, result.stderr
     assert (result.returncode, rows()) == (1, rows("local"))
+
+
+@pytest.mark.parametrize(("pairs", "jobs"), [(1, 1), (1, 10**30), (3, 2), (3, 10**30)])
+@pytest.mark.slow
+def test_the_processes_share_the_cores_and_take_no_more(pairs, jobs):
+    cores = min(jobs, cpu_count())
+    processes = min(pairs, cores)
+    assert threads_of_each_process(pairs, "-j", jobs) == [(cores // processes, 1)] * processes
+
+
+@pytest.mark.slow
+def test_a_dask_worker_gives_each_pair_one_thread():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
+    with distributed.LocalCluster(n_workers=1, **options) as cluster:
+        assert threads_of_each_process(1, "--scheduler", cluster.scheduler_address) == [(1, 1)]
 
 
 @pytest.mark.slow

@@ -1,6 +1,5 @@
 """`rtlms export`."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,10 @@ from typer import Argument, Option
 
 from rtlms.cli.shell import printable, say
 from rtlms.errors import UsageError
+from rtlms.runs.storage import MAX_SECONDS
+
+#: Ten times finer than the spacing of an FRD file's points.
+MAX_SMOOTHING = 1000
 
 RunArgument = Annotated[Path, Argument(metavar="RUN_FOLDER", show_default=False)]
 ForceOption = Annotated[bool, Option("--force", help="Replace what is there.")]
@@ -22,7 +25,13 @@ def command(
         bool, Option("--with-delay", help="Start each WAV file at lag 0, not just before the echo.")
     ] = False,
     smoothing: Annotated[
-        int, Option(metavar="N", min=0, help="Smooth FRD files over 1/N octave; 0 for not at all.")
+        int,
+        Option(
+            metavar="N",
+            min=0,
+            max=MAX_SMOOTHING,
+            help="Smooth FRD files over 1/N octave; 0 for not at all.",
+        ),
     ] = 48,
     at: Annotated[
         float | None, Option(metavar="S", help="The path stored nearest this time. [default: last]")
@@ -34,8 +43,8 @@ def command(
     Each path becomes a mono impulse response for REW or a convolver, and an FRD file (Hz, dB,
     degrees). All coefficients go into one CSV and one NPZ file.
     """
-    if at is not None and not 0 <= at < math.inf:
-        raise UsageError(f"A run has no time {at:g} s.\nGive --at 0 or later.")
+    if at is not None and not 0 <= at <= MAX_SECONDS:
+        raise UsageError(f"A run has no time {at:g} s.\nGive --at 0 to {MAX_SECONDS:,}.")
 
     from rtlms.reports.export import export_files, write_new
     from rtlms.runs import load_run

@@ -201,6 +201,11 @@ class GateFlags:
         for name, value in (("--min-erle", self.min_erle), ("--max-delay-ms", self.max_delay_ms)):
             if value is not None and not math.isfinite(value):
                 raise UsageError(f"{name} is {value}.\nGive a finite number.")
+        if self.max_delay_ms is not None and self.max_delay_ms < 0:
+            raise UsageError(
+                f"--max-delay-ms is {self.max_delay_ms:g}, which no delay can meet.\n"
+                "Give 0 or more: it holds for negative delays too."
+            )
 
     def misses(self, summary: dict[str, Any]) -> list[str]:
         """A sentence for each threshold that is missed. A figure that is unknown misses it."""

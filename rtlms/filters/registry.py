@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from rtlms.errors import UsageError
 from rtlms.filters.catalogue import BUILT_IN, Algorithm
-from rtlms.settings import DEFAULT_ALGORITHM, Settings
+from rtlms.settings import DEFAULT_ALGORITHM, MAX_TOTAL_TAPS, Settings
 
 if TYPE_CHECKING:
     from rtlms.filters.base import AdaptiveFilter
@@ -142,6 +142,11 @@ def scaled_filter(
     name: str, taps: int, samplerate: int, group_size: int | None, given: Mapping[str, float]
 ) -> "AdaptiveFilter":
     """Make a filter. A published one scales the parameters that are not given to the signal."""
+    if group_size is not None and group_size > MAX_TOTAL_TAPS:
+        raise UsageError(
+            f"The group size is past the limit of {MAX_TOTAL_TAPS:,} taps.\n"
+            f"Give at most {taps:,}, which makes each path one group."
+        )
     offered = {"taps": taps, "group_size": group_size, "samplerate": samplerate}
     if not is_published(name):
         return build_filter(name, given, offered)

@@ -42,6 +42,33 @@ def test_two_files_one_file_and_the_run_folder_give_one_result(command):
     assert not load_run("a").audio_span("capture")
 
 
+WILD_FLOATS, WILD_INTEGERS = ["1e308", "-1e308", "inf", "nan"], ["9" * 19, "9" * 400, "-1"]
+
+
+@pytest.mark.parametrize(
+    ("line", "values"),
+    [
+        *(
+            (f"replay call.wav --{name}", WILD_FLOATS)
+            for name in ("start", "end", "tail-ms", "delay-ms", "path-interval")
+        ),
+        ("replay call.wav --min-erle", ["inf", "nan"]),
+        ("replay call.wav --max-delay-ms", ["inf", "nan", "-1"]),
+        ("replay call.wav --algorithm grza --group-size", WILD_INTEGERS),
+        ("replay call.wav --raw-channels", WILD_INTEGERS),
+        ("replay call.wav --max-disk", WILD_INTEGERS),
+        ("batch . --start", WILD_FLOATS),
+        ("export run --at", WILD_FLOATS),
+        ("export run --smoothing", WILD_INTEGERS),
+    ],
+)
+def test_a_wild_number_is_wrong_usage_and_stores_nothing(command, tmp_path, line, values):
+    for value in values:
+        status, _, err = command(f"{line}={value} -o out")
+        assert status == 2, err
+        assert not (tmp_path / "out").exists()
+
+
 def test_without_an_output_each_run_gets_a_new_folder(command, tmp_path):
     assert command("replay call.wav --end 1")[0] == command("replay call.wav --end 1")[0] == 0
     assert len(list(tmp_path.glob("rtlms-*/summary.json"))) == 2

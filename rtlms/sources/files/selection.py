@@ -1,6 +1,5 @@
 """Which part of a recording to use. Imports nothing heavy, so `--help` stays quick."""
 
-import math
 from dataclasses import dataclass
 
 from rtlms.errors import UsageError
@@ -32,6 +31,8 @@ HEADER_SUFFIXES = frozenset(
 RAW_SUFFIXES = frozenset({".raw", ".pcm"})
 #: The most channels that libsndfile takes in a file.
 MAX_FILE_CHANNELS = 1024
+#: The latest time that can be named in a file. No recording lasts these 31 years.
+MAX_TIME_S = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,17 @@ class Selection:
     raw_channels: int = 1
 
     def __post_init__(self) -> None:
-        if not (math.isfinite(self.start_s) and self.start_s >= 0):
+        if not self.start_s >= 0:
             raise UsageError(f"A start at {self.start_s:g} s is out of range.\nGive 0 or later.")
-        if self.end_s is not None and not self.start_s < self.end_s < math.inf:
+        if self.start_s > MAX_TIME_S:
+            raise UsageError(
+                f"A start at {self.start_s:g} s is past the end of any recording.\n"
+                "Give a time in seconds within the files."
+            )
+        if self.end_s is not None and not self.start_s < self.end_s <= MAX_TIME_S:
             raise UsageError(
                 f"The span from {self.start_s:g} s to {self.end_s:g} s cannot be read.\n"
-                "Give an --end that is later than --start."
+                f"Give an --end that is later than --start, and at most {MAX_TIME_S:,} s."
             )
         if self.raw_format is not None and self.raw_format not in RAW_FORMATS:
             raise UsageError(

@@ -3,11 +3,11 @@
 import copy
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
@@ -15,6 +15,8 @@ from rtlms.errors import UsageError
 from rtlms.filters.base import AdaptiveFilter, DivergenceError, check_count
 from rtlms.sources.simulated.synthetic import convolve
 
+#: A thousand times as many as the papers average.
+MAX_RUNS = 100_000
 #: Enough frames for a filter to reach all of its kernels.
 _WARM_UP = 2048
 
@@ -99,11 +101,15 @@ class Runs:
 
     count: int = 100
     seed: int = 0
-    jobs: int | None = None  # None takes every core
+    jobs: int | None = None  # at most one for each core, which is what None takes
     progress: Callable[[float], object] | None = None  # is told the share that is done
 
     def __post_init__(self) -> None:
-        check_count("The number of runs", self.count)
+        if check_count("The number of runs", self.count) > MAX_RUNS:
+            raise UsageError(
+                f"{self.count:,} runs are past the limit of {MAX_RUNS:,}.\n"
+                "Give fewer, or average several experiments with different seeds."
+            )
         if self.jobs is not None:
             check_count("The number of jobs", self.jobs)
         if self.seed < 0:
@@ -115,11 +121,13 @@ def simulate(studies: Sequence[Study], runs: Runs) -> list[dict[str, Curves]]:
     for study in studies:
         for adaptive in study.filters.values():  # compile here, not in each process
             mics = adaptive.weights.size // adaptive.taps
-            copy.deepcopy(adaptive).trace(
-                np.zeros(_WARM_UP), np.zeros((_WARM_UP, mics)), every=_WARM_UP
-            )
+            with suppress(DivergenceError):  # it will in the runs too, and be left out there
+                copy.deepcopy(adaptive).trace(
+                    np.zeros(_WARM_UP), np.zeros((_WARM_UP, mics)), every=_WARM_UP
+                )
     tasks = [(index, run) for run in range(runs.count) for index in range(len(studies))]
-    results = Parallel(runs.jobs or -1, return_as="generator", max_nbytes=None)(
+    processes = min(runs.jobs or cpu_count(), cpu_count())
+    results = Parallel(processes, return_as="generator", max_nbytes=None)(
         delayed(_run)(studies[index], np.random.default_rng([runs.seed, run]))
         for index, run in tasks
     )

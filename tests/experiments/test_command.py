@@ -88,16 +88,33 @@ def test_audio_files_at_unequal_rates_give_the_path_its_change_and_the_signal(ex
     assert all(float(row["value"]) > 25 for row in late)
 
 
-def test_a_filter_that_diverges_is_named_and_the_others_are_kept(experiment):
-    status, said = experiment("compare path.txt --filter lms,mu=3 --filter grza --jobs 1 -o out")
-    assert (status, "Diverged, and so left out: lms,mu=3." in said) == (1, True)
+@pytest.mark.parametrize("wild", ["lms,mu=3", "lms,mu=1e308"])
+def test_a_filter_that_diverges_is_named_and_the_others_are_kept(experiment, wild):
+    status, said = experiment(f"compare path.txt --filter {wild} --filter grza --jobs 1 -o out")
+    assert (status, f"Diverged, and so left out: {wild}." in said) == (1, True)
     assert {row["filter"] for row in rows("out/curves.csv")} == {"grza"}
+
+
+def test_more_jobs_than_cores_take_one_for_each_core(experiment, monkeypatch):
+    monkeypatch.setattr("rtlms.experiments.simulation.cpu_count", lambda: 1)
+    assert experiment(f"compare path.txt --filter lms --seconds 0.1 --jobs {10**30}")[0] == 0
+
+
+@pytest.mark.parametrize("value", ["1e308", "-1e308", "inf", "nan"])
+@pytest.mark.parametrize("option", ["--seconds", "--snr-db", "--then path.txt --change-s"])
+def test_a_wild_number_is_refused(experiment, option, value):
+    status, said = experiment(f"compare path.txt {option}={value}")
+    assert (status, "\nGive " in said) == (2, True), said
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("jin --runs 0", "runs is 0"),
+        ("compare path.txt --runs 1000000000000", "limit of 100,000"),
+        ("yu --runs 100001", "limit of 100,000"),
+        ("jin --jobs -1", "jobs is -1"),
+        ("compare path.txt --filter grza,group_size=1e308", "past the limit"),
         ("jin --seed -1", "seed is -1"),
         ("yu --figure 2", "figure 2"),
         ("compare path.txt --filter rls", "no algorithm 'rls'"),

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -209,6 +209,7 @@ def _swap_float_mode(builder: Any, change: Callable[[Any, Any], Any]) -> Any:
         _call(builder, "x86.sse.ldmxcsr", ir.VoidType(), pointer)
         return old
     if machine in ("aarch64", "arm64"):
+        binding.initialize_native_asmparser()  # Numba does not, and LLVM aborts without it
         old = builder.asm(ir.FunctionType(word, []), "mrs $0, fpcr", "=r", [], True)
         write = ir.FunctionType(ir.VoidType(), [word])
         builder.asm(write, "msr fpcr, $0", "r,~{memory}", [change(old, word(1 << 24))], True)  # FZ

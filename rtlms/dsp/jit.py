@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: Sums may be reordered, so that plain loops vectorise. NaN and infinity keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
+_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def _fingerprint(function: Any) -> str:
@@ -36,11 +38,51 @@ def _fingerprint(function: Any) -> str:
     return hashlib.sha256(sources + " ".join(sorted(constants)).encode()).hexdigest()
 
 
+class _SealedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Each file ends in its digest. A damaged one counts as missing, and so is written again.
+
+    Catching errors would not do: damaged machine code unpickles well, and then crashes.
+    """
+
+    @contextmanager
+    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
+        yield (content := io.BytesIO())
+        with super()._open_for_write(path) as file:
+            file.write(content.getvalue() + hashlib.sha256(content.getvalue()).digest())
+
+    def _load_index(self) -> Any:
+        return super()._load_index() if _is_whole(self._index_path) else {}
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        name = self._load_index().get(key)
+        if name is None or not _is_whole(self._data_path(name)):
+            return None
+        # A new index, or one that two processes wrote at once, can name another kernel's file.
+        owner, data = self._load_data(name)
+        return data if owner == key else None
+
+
+def _is_whole(path: str) -> bool:
+    try:
+        content = Path(path).read_bytes()
+    except OSError:
+        return False
+    return hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
+
+
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache, made to notice a change in another file too.
+    """Numba's disk cache, made to notice damage, and a change in another file too.
 
     It leans on private methods, which is why pyproject.toml bounds Numba's version.
     """
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _SealedFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return super()._index_key(sig, codegen), _fingerprint(self._py_func)

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 CALLER = """
 from rtlms.dsp.jit import kernel, on_compile
 from callee import number
@@ -56,3 +58,29 @@ test_room_filter.test_any_taps_and_group_size_find_the_path()
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     root = Path(__file__).parents[2]
     assert subprocess.run([sys.executable, "-c", code], env=environment, cwd=root).returncode == 0
+
+
+def cut_off(content):
+    return content[: len(content) // 2]
+
+
+def with_a_hole(content):
+    middle = len(content) // 4
+    return content[:middle] + bytes(200) + content[middle + 200 :]
+
+
+@pytest.mark.slow
+def test_a_damaged_cache_compiles_again_and_is_mended(tmp_path):
+    run(tmp_path, 1)
+    for suffix, damage in ("nbi", cut_off), ("nbc", cut_off), ("nbc", with_a_hole):
+        [file] = tmp_path.glob(f"__pycache__/*.{suffix}")
+        file.write_bytes(damage(file.read_bytes()))
+        assert [run(tmp_path, 1) for _ in range(2)] == ["compiling 2", "2"]
+
+
+@pytest.mark.slow
+def test_an_index_that_names_another_kernels_code_is_not_believed(tmp_path):
+    assert [run(tmp_path, number) for number in (1, 4)] == ["compiling 2", "compiling 8"]
+    first, second = sorted(tmp_path.glob("__pycache__/*.nbc"))
+    second.write_bytes(first.read_bytes())
+    assert run(tmp_path, 4) == "compiling 8"

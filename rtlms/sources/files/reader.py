@@ -30,9 +30,15 @@ _SIZE_SLACK_BYTES = 64
 _PLACEHOLDER_SIZE = 1 << 31
 #: An MP3 file's stated length can be an estimate, off by a few of its frames.
 _LENGTH_SLACK_FRAMES = 4 * 1152
-#: A WAV file that states no samples but is longer than any metadata was never closed.
+#: A file that goes on for this long past what its header counts was never closed.
 _UNCLOSED_BYTES = 4096
 _MAX_WAV_BYTES = (1 << 32) + 8
+#: How libsndfile's log notes a WAV or Wave64 file that was never closed, and that it reads whole.
+_MENDED = re.compile(r"wasn't closed properly|riff : 0 \(")
+#: The formats whose samples follow the header in one piece, each with its usual byte order.
+_BYTE_ORDERS = dict.fromkeys(["WAV", "WAVEX", "RF64", "W64"], "LITTLE")
+_BYTE_ORDERS |= dict.fromkeys(["AIFF", "CAF", "AU"], "BIG")
+_RIFF = ("WAV", "WAVEX", "RF64")
 
 
 class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
@@ -69,7 +75,7 @@ class AudioReader:
         self._samples: _Samples | None = None
         self._file = _open(path, selection or Selection())
         self._incomplete = _promises_more(self._file.extra_info)
-        if self._file.format in ("WAV", "WAVEX"):
+        if self._file.format in _BYTE_ORDERS and self._file.subtype.startswith(_EXACT_SEEK):
             self._open_uncounted()
         self.samplerate: int = self._file.samplerate
         self.channels: int = self._file.channels
@@ -84,15 +90,23 @@ class AudioReader:
             raise
 
     def _open_uncounted(self) -> None:
-        """A killed recorder's header counts no samples, and none can count past 4 GiB."""
+        """A killed recorder's header counts no samples or too few, and WAV's none past 4 GiB."""
         header, size = self._file, self.path.stat().st_size
-        if not size or (header.frames and size <= _MAX_WAV_BYTES):
+        if not self.path.is_file() or (header.frames and header.format not in _RIFF):
             return
-        with self.path.open("rb") as stream, soundfile.SoundFile(stream):
+        with self.path.open("rb") as stream, soundfile.SoundFile(stream) as samples:
             offset = stream.tell()
-        if size - offset > _UNCLOSED_BYTES and header.subtype.startswith(_EXACT_SEEK):
-            self._samples, self._incomplete = _Samples(self.path, offset), not header.frames
-            endian = "BIG" if header.endian == "BIG" else "LITTLE"
+            samples.seek(header.frames)
+            counted = stream.tell()
+            rest = stream.read(_UNCLOSED_BYTES + 1)
+        outgrown = size > _MAX_WAV_BYTES and header.format in ("WAV", "WAVEX")
+        unclosed = len(rest) > _UNCLOSED_BYTES and (
+            not header.frames or not _is_metadata(rest, size - counted)
+        )
+        if outgrown or unclosed:
+            self._samples = _Samples(self.path, offset)
+            self._incomplete = not (outgrown and header.frames)
+            endian = _BYTE_ORDERS[header.format] if header.endian == "FILE" else header.endian
             layout = header.samplerate, header.channels, header.subtype, endian, "RAW"
             self._file = _Decoder(self._samples, "r", *layout)
             header.close()
@@ -135,6 +149,21 @@ class AudioReader:
             self._samples.close()
 
 
+def _is_metadata(start: bytes, size: int) -> bool:
+    """Whether the `size` bytes after a WAV file's samples are a chunk, a tag or padding."""
+    start = start.lstrip(b"\0")
+    if re.match(rb"[ -~]{4}", start):
+        size -= min(int.from_bytes(start[4:8], order) for order in ("little", "big"))
+        if size >= 0:
+            return True
+    return not start or start.startswith((b"ID3", b"TAG", b"APETAGEX"))
+
+
+def native_name(path: Path) -> str | bytes:
+    """A name for libsndfile. On POSIX it is bytes, which need not be valid text."""
+    return str(path) if os.name == "nt" else os.fsencode(path)
+
+
 def no_samples(path: Path) -> RtlmsError:
     return RtlmsError(
         f"{path} has an audio header, but no samples follow it.\n"
@@ -160,9 +189,7 @@ def _open(path: Path, selection: Selection) -> Any:
         raise RtlmsError(
             f"{path} cannot be read: {error.strerror}.\nGive the name of a readable audio file."
         ) from error
-    # Bytes, because a POSIX name need not be valid text.
-    name = str(path) if os.name == "nt" else os.fsencode(path)
-    suffix = path.suffix.lower()
+    name, suffix = native_name(path), path.suffix.lower()
     if selection.raw_samplerate is not None and suffix not in HEADER_SUFFIXES:
         _check_samplerate(path, selection.raw_samplerate)
         encoding = RAW_FORMATS[str(selection.raw_format)]
@@ -186,7 +213,9 @@ def _open(path: Path, selection: Selection) -> Any:
 def _promises_more(log: str) -> bool:
     """Whether libsndfile's log of a header says that the file ends early."""
     sizes = [(int(stated), int(real)) for stated, real in _PROMISED_BYTES.findall(log)]
-    return "lacks an end-of-stream bit" in log or any(
+    if "lacks an end-of-stream bit" in log or _MENDED.search(log):
+        return True
+    return any(
         stated > real + _SIZE_SLACK_BYTES and round(stated / _PLACEHOLDER_SIZE, 4) not in (1, 2)
         for stated, real in sizes
     )

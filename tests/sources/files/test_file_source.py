@@ -238,6 +238,42 @@ def test_a_wav_file_whose_sizes_were_never_filled_in_is_read_whole(
     assert codes(source) == expected
 
 
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT"])
+@pytest.mark.parametrize(
+    ("form", "endian"),
+    [
+        *((form, "FILE") for form in ("WAV", "WAVEX", "RF64", "W64", "AIFF", "CAF", "AU")),
+        *[("WAV", "BIG"), ("CAF", "LITTLE"), ("AU", "LITTLE")],
+    ],
+)
+def test_a_file_that_its_recorder_never_closed_is_read_whole(tmp_path, form, endian, subtype):
+    path, sound = tmp_path / "killed", tones(RATE, 9000, 2)
+    with soundfile.SoundFile(path, "w", RATE, 2, subtype, endian, form) as file:
+        file.write(sound)
+        unclosed = path.read_bytes()
+    path.write_bytes(unclosed)
+    source = FileSource([path])
+    np.testing.assert_allclose(np.hstack(list(drain(source))), sound, atol=1e-4)
+    assert codes(source) == ["cut_off"]
+
+
+@pytest.mark.parametrize("form", ["WAV", "RF64", "W64"])
+def test_samples_after_the_headers_last_update_are_read(tmp_path, form):
+    sound = tones(RATE, 9000, 2)
+    path = write(tmp_path / "killed", sound[:4000], format=form)
+    path.write_bytes(path.read_bytes() + sound[4000:].tobytes())
+    np.testing.assert_array_equal(np.hstack(list(drain(FileSource([path])))), sound)
+
+
+@pytest.mark.parametrize("start", [b"iXML" + struct.pack("<I", 9000), b"ID3\3\0", b""])
+def test_metadata_and_padding_after_the_samples_are_not_taken_for_sound(tmp_path, start):
+    path = write(tmp_path / "tagged.wav", sound := tones(RATE, 4000, 2))
+    path.write_bytes(path.read_bytes() + start + (b"x" if start else b"\0") * 9000)
+    source = FileSource([path])
+    np.testing.assert_array_equal(np.hstack(list(drain(source))), sound)
+    assert codes(source) == []
+
+
 @pytest.mark.parametrize("stated", [1 << 20, 0xFFFFFFFF])
 def test_a_wav_file_past_4_gib_is_read_to_its_end(tmp_path, stated):
     path, ending = write(tmp_path / "long.wav", np.zeros((1, 8))), tones(RATE, 500, 8)

@@ -9,32 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from rtlms.arrays import Floats
+from rtlms.runs.disk import delete, sync, write_all
 from rtlms.runs.encoding import wav_header
 from rtlms.runs.storage import part_name
 
 OWNER_ONLY = 0o600
 ORDINARY = 0o666
-
-
-def write_all(file: FileIO, data: bytes | memoryview) -> None:
-    """Write without a buffer, so that a kill loses nothing and a full disk shows at once."""
-    rest = memoryview(data).cast("B")
-    while rest:
-        rest = rest[file.write(rest) :]
-
-
-def replace_file(path: Path, data: bytes, durable: bool) -> None:
-    """Give `path` this content, or else leave it as it was."""
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        with FileIO(draft, "w") as file:
-            write_all(file, data)
-            if durable:
-                os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError:
-        draft.unlink(missing_ok=True)
-        raise
 
 
 class Shelf:
@@ -44,15 +24,21 @@ class Shelf:
         self.share = share
         self.size = 0
         self._files: deque[tuple[Path, int]] = deque()
+        self._held: list[Path] = []
 
     def add(self, path: Path, size: int) -> None:
         self._files.append((path, size))
         self.size += size
 
     def delete_oldest(self) -> None:
+        """One that another program holds stops counting, so that no newer one goes for it."""
         path, size = self._files.popleft()
-        path.unlink(missing_ok=True)
         self.size -= size
+        if not delete(path):
+            self._held.append(path)
+
+    def delete_released(self) -> None:
+        self._held = [path for path in self._held if not delete(path)]
 
 
 def make_room(shelves: Sequence[Shelf], room: int) -> None:
@@ -91,7 +77,7 @@ class Parts:
 
     def sync(self) -> None:
         if self._durable:
-            os.fsync(self._file.fileno())
+            sync(self._file.fileno())
 
     def close(self) -> None:
         self._file.close()

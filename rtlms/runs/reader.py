@@ -2,13 +2,14 @@
 
 import bisect
 import json
+import time
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import soundfile
@@ -19,12 +20,16 @@ from rtlms.runs import encoding, storage
 from rtlms.runs.storage import find_parts
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Snapshot
+from rtlms.sources.files.reader import native_name
 
 Audio = Literal["capture", "residual"]
 _AUDIO_FILES = {"capture": storage.CAPTURE, "residual": storage.RESIDUAL}
 _HEADER_BYTES = len(encoding.wav_header(1, 1, 0))
 _COLUMNS = encoding.METRICS_HEADER.strip().split(",")
 _BLOCK_BYTES = 1 << 22
+#: Windows refuses to open a file in the instant in which it is replaced.
+_REPLACING_S = 0.05
+Content = TypeVar("Content")
 
 
 class Run:
@@ -55,14 +60,19 @@ class Run:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""
-        with _reading(self.folder / storage.SUMMARY) as path:
-            return dict(json.loads(path.read_bytes()))
+        return self._result(storage.SUMMARY, lambda path: dict(json.loads(path.read_bytes())))
 
     @cached_property
     def snapshot(self) -> Snapshot:
         """The identifier's last stored state, with the path."""
-        with _reading(self.folder / storage.SNAPSHOT) as path:
-            return encoding.read_snapshot(path)
+        return self._result(storage.SNAPSHOT, encoding.read_snapshot)
+
+    def _result(self, name: str, read: Callable[[Path], Content]) -> Content:
+        with _reading(storage.newest(self.folder, name)) as path, suppress(OSError):
+            return read(path)
+        time.sleep(_REPLACING_S)
+        with _reading(storage.newest(self.folder, name)) as path:
+            return read(path)
 
     def path_frames(self) -> list[int]:
         """The frames at which the path was stored."""
@@ -113,14 +123,14 @@ class Run:
             return range(0)
         first, last = min(parts), max(parts)
         with _reading(parts[last]) as path:
-            frames = soundfile.info(path).frames
+            frames = soundfile.info(native_name(path)).frames
         length = self.info["part_frames"]
         return range((first - 1) * length, (last - 1) * length + frames)
 
     def audio(self, kind: Audio, blocksize: int = 65536) -> Iterator[Floats]:
         """Float32 blocks (frames, channels) of the capture or the residual, across their parts."""
         for part in self._audio_parts(kind).values():
-            with _reading(part), soundfile.SoundFile(part) as file:
+            with _reading(part), soundfile.SoundFile(native_name(part)) as file:
                 while len(block := file.read(blocksize, "float32", always_2d=True)):
                     yield block
 

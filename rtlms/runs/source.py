@@ -1,15 +1,19 @@
 """A stored run as a source: the same samples, gaps and changes of settings, in the same order."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from rtlms.errors import RtlmsError
+from rtlms.runs import storage
 from rtlms.runs.reader import Run, load_run
 from rtlms.settings import Settings
 from rtlms.snapshot import Finding
 from rtlms.sources.blocks import BlockReader
-from rtlms.sources.files.source import FileSource
+from rtlms.sources.files.source import FileSource, fingerprint
 from rtlms.sources.source import Block, Gap, Item, Reset, Source
 
 #: The longest gap that is handed on in one piece. A device's own are all shorter.
@@ -35,7 +39,11 @@ class RunSource(Source):
         self._position = self._samples.first_frame if isinstance(self._samples, _Capture) else 0
         self._lost_until = 0
 
-        marks = [event for event in run.events() if event.kind in ("gap", "settings", "reset")]
+        marks = [
+            event
+            for event in run.events()
+            if event.kind in ("gap", "settings", "reset") and not event.data.get("captured")
+        ]
         self._marks = deque(sorted(marks, key=lambda event: event.sample))
         #: The settings that the first frame met.
         self.settings = adjust(run.settings)
@@ -50,6 +58,9 @@ class RunSource(Source):
 
     def describe(self) -> Mapping[str, Any]:
         return {"kind": "run", "folder": str(self._run.folder.absolute())}
+
+    def fingerprints(self) -> list[str | None]:
+        return [fingerprint(self._run.folder / storage.INFO)]
 
     def read(self, frames: int) -> Item | None:
         while self._marks and self._marks[0].sample <= self._position:
@@ -110,15 +121,39 @@ def _open_samples(run: Run) -> _Capture | FileSource:
         not run.info["capture"] and run.info["source"]["kind"] == "run" and run.folder not in seen
     ):
         seen.add(run.folder)
-        run = load_run(run.info["source"]["folder"])
+        run = load_run(*_origins(run, [run.info["source"]["folder"]], storage.INFO))
     if run.info["capture"]:
         return _Capture(run)
     if run.info["source"]["kind"] == "files":
-        return FileSource.reopen(run.info["source"])
+        source = run.info["source"]
+        return FileSource.reopen(source | {"paths": _origins(run, source["paths"])})
     raise RtlmsError(
         f"{run.folder} was stored without audio, so it cannot be replayed.\n"
         "Its result can still be read with rtlms report and rtlms export."
     )
+
+
+def _origins(run: Run, names: list[str], within: str = "") -> list[Path]:
+    """Where the files or the run that `run` was made from are now, with the same content."""
+    found = []
+    for name, expected in zip(
+        names, run.info.get("fingerprints", [None] * len(names)), strict=True
+    ):
+        places = [path := Path(name)]
+        if expected:
+            with suppress(ValueError):  # no relative path leads from one Windows drive to another
+                places.append(run.folder / os.path.relpath(path, run.info["folder"]))
+            places += [run.folder / os.pardir / path.name, Path(path.name)]
+        same = (each for each in places if not expected or fingerprint(each / within) == expected)
+        if (place := next(same, None)) is None:
+            cause = "has changed since" if path.exists() else "is no longer there"
+            raise RtlmsError(
+                f"{run.folder} was made from {path}, which {cause}.\n"
+                "Put the original back or beside the run folder, or give rtlms replay the "
+                "recordings themselves."
+            )
+        found.append(place)
+    return found
 
 
 def _pruned(start_s: float) -> Finding:

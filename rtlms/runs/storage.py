@@ -20,7 +20,15 @@ CAPTURE = "capture.wav"
 RESIDUAL = "residual.wav"
 METRICS = "metrics.csv"
 EVENTS = "events.jsonl"
-NAMES = (INFO, SUMMARY, SNAPSHOT, IR, PATHS, CAPTURE, RESIDUAL, METRICS, EVENTS)
+
+
+def stand_in_name(name: str) -> str:
+    """Where a file's content goes while another program keeps it from being replaced."""
+    return name.replace(".", "_newer.")
+
+
+NAMES: tuple[str, ...] = (INFO, SUMMARY, SNAPSHOT, IR, PATHS, CAPTURE, RESIDUAL, METRICS, EVENTS)
+NAMES += tuple(map(stand_in_name, (SUMMARY, SNAPSHOT, IR)))
 
 DEFAULT_PATH_INTERVAL_S = 10.0
 MIN_SECONDS, MAX_SECONDS = INTERVAL_S, 1_000_000_000
@@ -69,6 +77,11 @@ def find_parts(folder: Path, name: str) -> dict[int, Path]:
     if (folder / name).exists():
         numbered[1] = folder / name
     return dict(sorted(numbered.items()))
+
+
+def newest(folder: Path, name: str) -> Path:
+    """The file that has a result's present content: its stand-in, if it could not be replaced."""
+    return [folder / name, *find_parts(folder, stand_in_name(name)).values()][-1]
 
 
 def new_folder_name(parent: Path = Path()) -> Path:

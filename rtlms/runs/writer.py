@@ -1,7 +1,7 @@
 """Writes a run folder. One thread uses it at a time, and every call waits for the disk."""
 
 import contextlib
-import os
+import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,11 +13,12 @@ from rtlms.arrays import Floats
 from rtlms.errors import UsageError
 from rtlms.runs import encoding
 from rtlms.runs import storage as names
-from rtlms.runs.parts import AudioParts, Parts, Shelf, TextParts, make_room, replace_file
+from rtlms.runs.disk import replace_file, replace_or_stand_in, sync_folder
+from rtlms.runs.parts import AudioParts, Parts, Shelf, TextParts, make_room
 from rtlms.runs.storage import Storage
 from rtlms.runs.summary import summarize
 from rtlms.settings import Settings
-from rtlms.snapshot import Event, Metrics, Snapshot
+from rtlms.snapshot import Event, Finding, Metrics, Snapshot
 from rtlms.sources.source import Block, Source
 
 #: Under 2 GiB, which is as far as some programs read a WAV file.
@@ -28,13 +29,15 @@ PARTS_IN_CAP = 20
 AUDIO_SHARE, PATHS_SHARE, ROWS_SHARE = 0.6, 0.25, 0.15
 #: Kept free under a cap for `run.json`, `summary.json` and the folders themselves.
 SMALL_FILES_BYTES = 100_000
+#: Each result syncs the folder. If none comes for this long, the capture does not wait for it.
+SYNC_S = 1.5
 
 
 @dataclass
 class Batch:
-    """What one step of the worker adds. Frames that no batch brings are stored as silence."""
+    """What one step adds to the capture or the results. Frames that none brings become silence."""
 
-    #: The frames that have gone into the identifier and come out of it, these included.
+    #: The frames of the capture and of the residual, these included; 0 for one not concerned.
     frames_in: int
     frames_out: int
     capture: Block | None = None
@@ -52,6 +55,7 @@ class RunWriter:
         self.storage = storage
         self._durable = source.live
         self._result_bytes = 0
+        self._synced = time.monotonic()
         self._shelves = [Shelf(AUDIO_SHARE), Shelf(PATHS_SHARE), Shelf(ROWS_SHARE)]
         # Without a cap nothing is pruned, and no list of files grows for days.
         audio, paths, rows = (shelf if storage.max_bytes else None for shelf in self._shelves)
@@ -65,9 +69,11 @@ class RunWriter:
         part_frames = part_bytes // (4 * channels)
 
         names.check_free(folder)
+        info = _info(source, settings, storage) | {"capture": capture, "part_frames": part_frames}
+        if not capture and (fingerprints := source.fingerprints()):
+            info |= {"fingerprints": fingerprints, "folder": folder.absolute()}
         self._made_folder = not folder.exists()
         (folder / names.PATHS).mkdir(parents=True)  # fails if another run has just taken the folder
-        info = _info(source, settings, storage) | {"capture": capture, "part_frames": part_frames}
         self._open: list[Parts] = []
         try:
             replace_file(folder / names.INFO, encoding.json_document(info), self._durable)
@@ -110,6 +116,8 @@ class RunWriter:
         if self._residual:
             _extend(self._residual, batch.residual, batch.frames_out)
         self._prune()
+        if time.monotonic() - self._synced > SYNC_S:
+            self._sync()
 
     def store_path(self, snapshot: Snapshot) -> None:
         path = self.folder / names.PATHS / f"{snapshot.frames:012}.npz"
@@ -119,7 +127,7 @@ class RunWriter:
         replace_file(path, data, self._durable)
         self._prune()
 
-    def store_result(self, snapshot: Snapshot, complete: bool) -> dict[str, Any]:
+    def store_result(self, snapshot: Snapshot, complete: bool, last: bool = True) -> dict[str, Any]:
         """Bring the result up to date, and return its summary."""
         summary = summarize(snapshot, complete)
         files = {
@@ -129,17 +137,24 @@ class RunWriter:
         }
         self._result_bytes = sum(map(len, files.values()))
         self._prune()
+        for shelf in self._shelves:
+            shelf.delete_released()
+        self._sync()
+        stored = {name: self._replace(name, data, last) for name, data in files.items()}
+        if last and (held := [_held(*each) for each in stored.items() if each[0] != each[1]]):
+            summary["findings"] += encoding.plain(held)
+            self._replace(names.SUMMARY, encoding.json_document(summary), last)
+        if self._durable:
+            sync_folder(self.folder)
+        return summary
+
+    def _replace(self, name: str, data: bytes, last: bool) -> str:
+        return replace_or_stand_in(self.folder / name, data, self._durable, last).name
+
+    def _sync(self) -> None:
+        self._synced = time.monotonic()
         for parts in self._open:
             parts.sync()
-        for name, data in files.items():
-            replace_file(self.folder / name, data, self._durable)
-        if self._durable and os.name == "posix":
-            descriptor = os.open(self.folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-        return summary
 
     def _prune(self) -> None:
         if self.storage.max_bytes:
@@ -167,6 +182,14 @@ def _extend(parts: AudioParts, block: Floats | None, total: int) -> None:
     parts.pad_to(total - (0 if block is None else len(block)))
     if block is not None:
         parts.write(block)
+
+
+def _held(name: str, stand_in: str) -> Finding:
+    return Finding(
+        "file_held",
+        f"Another program has locked {name}, so the final one is stored as {stand_in}. rtlms reads "
+        f"that one. For other programs, close {name} and move {stand_in} over it.",
+    )
 
 
 def _check_cap(max_bytes: int, source: Source, settings: Settings) -> None:

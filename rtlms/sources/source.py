@@ -38,9 +38,9 @@ Item = Block | Gap | Settings | Reset
 class Source(ABC):
     """A stream of reference and microphone frames.
 
-    The constructor opens it, or raises `RtlmsError`. From then on the worker's thread calls
-    `start`, `read` and `close`. The worker pulls, so a file is read no faster than it is
-    identified; a device cannot wait, and keeps a ring buffer of its own.
+    The constructor opens it, or raises `RtlmsError`. From then on the worker calls `start`,
+    `read` and `close`, from one thread at a time. A file is read no faster than it is identified.
+    A device cannot wait: it keeps a ring buffer, which is emptied however slow the filter is.
     """
 
     samplerate: int
@@ -59,7 +59,7 @@ class Source(ABC):
 
     @property
     def backlog(self) -> int:
-        """The frames that a live source has received and nobody has read yet."""
+        """The frames of sound that a live source holds unread. Gaps do not count."""
         return 0
 
     @abstractmethod
@@ -72,6 +72,10 @@ class Source(ABC):
 
         A live source returns what it has, which is an empty block after a short wait in vain.
         """
+
+    def fingerprints(self) -> list[str | None]:
+        """Where no capture is stored: what tells whether each origin is still the same later."""
+        return []
 
     def start(self) -> None:  # noqa: B027
         """Begin to play and to record. Nothing sounds before this."""

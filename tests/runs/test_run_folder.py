@@ -168,6 +168,11 @@ def test_nothing_is_overwritten(tmp_path, name):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine")]
 
 
+def test_a_folder_whose_name_is_not_valid_text_replays(tmp_path):
+    run = stored(Scripted(1), tmp_path / "caf\udce9")
+    np.testing.assert_array_equal(audio(replayed(run), "residual"), audio(run, "residual"))
+
+
 def test_a_run_that_never_starts_leaves_no_folder(tmp_path):
     with pytest.raises(UsageError):
         replay(Scripted(1), tmp_path / "run", replace(SETTINGS, parameters={"nonesuch": 1}))

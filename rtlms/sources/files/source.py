@@ -1,8 +1,9 @@
 """Recordings as a source. The microphone sets the rate and the length; the reference follows."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,9 @@ class FileSource(Source):
             "paths": [str(reader.path.absolute()) for reader in self._readers],
             "selection": asdict(self._selection),
         }
+
+    def fingerprints(self) -> list[str | None]:
+        return [fingerprint(reader.path) for reader in self._readers]
 
     def read(self, frames: int) -> Block | None:
         mic, self._ahead = self._ahead[:frames], self._ahead[frames:]
@@ -171,6 +175,15 @@ class FileSource(Source):
             return None
         first = int(taps.any(axis=0).argmax())
         return TruePath(taps[:, first:].reshape(self.mics, self.references, -1), first)
+
+
+def fingerprint(path: Path) -> str | None:
+    """The SHA-256 of a file. None if it cannot be read, or not twice, as a pipe cannot."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
 
 
 def _choose_channels(

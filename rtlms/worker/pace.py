@@ -72,5 +72,5 @@ class Pace:
         ways.append("lower the sample rate (--samplerate)")
         return (
             f"This machine cannot keep up: a second of audio takes {load:.1f} s, so frames will "
-            f"be lost. Close other programs, {', '.join(ways[:-1])}, or {ways[-1]}."
+            f"be skipped. Close other programs, {', '.join(ways[:-1])}, or {ways[-1]}."
         )

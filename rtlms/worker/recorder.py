@@ -4,16 +4,16 @@ import errno
 import queue
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError
 from rtlms.runs.storage import Storage
 from rtlms.runs.writer import Batch, RunWriter
 from rtlms.settings import Settings
-from rtlms.snapshot import Event, Finding, Snapshot
-from rtlms.sources.source import Source
+from rtlms.snapshot import Event, Finding, Metrics, Snapshot
+from rtlms.sources.source import Block, Gap, Source
 
 #: What may wait for the disk: over a minute of 8 microphones at 48 kHz. A file can wait instead.
 LIVE_QUEUE_BYTES = 256_000_000
@@ -29,7 +29,7 @@ DISK_SLOW = Finding(
 
 
 class Recorder:
-    """The worker calls it, and any thread may read `error`, `summary` and `done`."""
+    """The intake gives it the capture, and the worker all else. Any thread may read from it."""
 
     def __init__(
         self, folder: Path, source: Source, settings: Settings, storage: Storage, capture: bool
@@ -43,6 +43,9 @@ class Recorder:
             ) from error
         self.folder = folder
         self.storage = storage
+        #: Whether the samples are stored, and how many frames of them have come.
+        self.captures = capture and storage.audio
+        self.frames = 0
         self.error: RtlmsError | None = None
         #: The content of `summary.json`, once the run is closed.
         self.summary: dict[str, Any] | None = None
@@ -51,8 +54,7 @@ class Recorder:
         self._jobs: queue.SimpleQueue[tuple[Callable[[], object], int] | None] = queue.SimpleQueue()
         self._progress = threading.Condition()
         self._queued_bytes = 0
-        self._result_waits = self._closed = False
-        self._frames = 0
+        self._result_waits = self._capture_ended = self._closed = False
         self._unstored_from: int | None = None
         self._held = Batch(0, 0)
         self._thread = threading.Thread(target=self._work, name="rtlms disk", daemon=True)
@@ -62,22 +64,29 @@ class Recorder:
     def done(self) -> bool:
         return not self._thread.is_alive()
 
-    def append(self, batch: Batch) -> None:
-        """Store a batch. If the disk is too far behind a live source, only its events are kept."""
-        if self._has_room():
-            self._end_unstored()
-            size = BATCH_BYTES + (0 if batch.residual is None else batch.residual.nbytes)
-            if batch.capture:
-                size += batch.capture.reference.nbytes + batch.capture.mic.nbytes
-            self._submit(lambda: self._writer.append(batch), size)
-        else:
-            if self._unstored_from is None:
-                self._unstored_from = self._frames
-                self.findings = (DISK_SLOW,)
-            events = self._held.items
-            events += (item for item in batch.items if isinstance(item, Event))
-            self._held = Batch(batch.frames_in, batch.frames_out, items=events)
-        self._frames = batch.frames_in
+    def capture(self, item: Block | Gap) -> None:
+        """Store the source's next frames, however far behind them the identification is."""
+        with self._progress:
+            if self._capture_ended:
+                return
+            if isinstance(item, Gap):
+                gap = Event(self.frames, "gap", {"frames": item.frames})
+                batch = Batch(self.frames + item.frames, 0, items=[gap])
+            else:
+                batch = Batch(self.frames + len(item.mic), 0, item if self.captures else None)
+            self._append(batch)
+            self.frames = batch.frames_in
+
+    def end_capture(self) -> int:
+        """Take no more frames, and say how many there are."""
+        with self._progress:
+            self._capture_ended = True
+            return self.frames
+
+    def append(self, frames_out: int, residual: Floats, items: list[Metrics | Event]) -> None:
+        """Store what the identifier made. `residual` ends at frame `frames_out`."""
+        with self._progress:
+            self._append(Batch(0, frames_out, None, residual, items))
 
     def store_path(self, snapshot: Snapshot) -> None:
         if self._has_room():
@@ -87,9 +96,7 @@ class Recorder:
         """Store the result so far, unless the last one is still on its way."""
 
         def store() -> None:
-            # Windows replaces no file that another program has open. The next one will do.
-            with suppress(PermissionError):
-                self._writer.store_result(snapshot, complete=False)
+            self._writer.store_result(snapshot, complete=False, last=False)
             self._result_waits = False
 
         if not self._result_waits:
@@ -105,8 +112,9 @@ class Recorder:
 
         if not self._closed:
             self._closed = True
+            frames = self.end_capture()
             self._end_unstored()
-            self._submit(store if self._frames else self._writer.discard)
+            self._submit(store if frames else self._writer.discard)
             self._jobs.put(None)
 
     def wait(self, patience_s: float) -> None:
@@ -121,6 +129,21 @@ class Recorder:
                 "the run is not stored.\nCheck the disk, or choose another place with -o."
             )
 
+    def _append(self, batch: Batch) -> None:
+        """If the disk is too far behind a live source, only the batch's events are kept."""
+        if self._has_room():
+            self._end_unstored()
+            size = BATCH_BYTES + (0 if batch.residual is None else batch.residual.nbytes)
+            if batch.capture:
+                size += batch.capture.reference.nbytes + batch.capture.mic.nbytes
+            self._submit(lambda: self._writer.append(batch), size)
+            return
+        if self._unstored_from is None:
+            self._unstored_from = self.frames
+            self.findings = (DISK_SLOW,)
+        self._held.items += (item for item in batch.items if isinstance(item, Event))
+        self._held.frames_out = max(self._held.frames_out, batch.frames_out)
+
     def _has_room(self) -> bool:
         if self._live:
             # After an overflow, let the queue shrink, so that what is stored is not in scraps.
@@ -132,8 +155,9 @@ class Recorder:
     def _end_unstored(self) -> None:
         if self._unstored_from is not None:
             held, start = self._held, self._unstored_from
-            data = {"frames": held.frames_in - start, "unstored": True}
-            held.items.insert(0, Event(start, "gap", data))
+            held.frames_in = self.frames
+            if frames := self.frames - start:
+                held.items.insert(0, Event(start, "gap", {"frames": frames, "unstored": True}))
             self._submit(lambda: self._writer.append(held))
             self._held, self._unstored_from = Batch(0, 0), None
 

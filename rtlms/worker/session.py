@@ -7,11 +7,12 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.identifier import Identifier
-from rtlms.runs.writer import Batch
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Finding, Metrics, Snapshot
-from rtlms.sources.source import Block, Source
+from rtlms.sources.source import Block, Gap, Source
+from rtlms.worker.intake import Skipped
 from rtlms.worker.listener import Listener
+from rtlms.worker.pace import BEHIND_S
 from rtlms.worker.recorder import Recorder
 
 
@@ -38,6 +39,7 @@ class Session:
         self._path_interval = 0
         self.recorder: Recorder | None = None
         self._recording_end: int | None = None
+        self._skipped_but_captured = 0
 
     def _interval(self, seconds: float | None) -> int:
         return max(round(seconds * self._source.samplerate), 1) if seconds else 0
@@ -53,12 +55,22 @@ class Session:
         self._path_interval = self._interval(recorder.storage.path_interval_s)
         recorder.checkpoint(self.snapshot())
 
+    def checkpoint(self) -> None:
+        """Store the result so far. In case of a kill, it says if the capture is far ahead of it."""
+        assert self.recorder
+        snapshot, waiting = self.snapshot(), self.recorder.frames - self.frames
+        if self.recorder.captures and waiting > BEHIND_S * self._source.samplerate:
+            finding = self._replay_needed(self.recorder, waiting)
+            others = (each for each in snapshot.findings if each.code != finding.code)
+            snapshot = dataclasses.replace(snapshot, findings=(*others, finding))
+        self.recorder.checkpoint(snapshot)
+
     def stop_recording(self) -> None:
-        """End the recording here, once the identifier has let go of the frames up to here."""
-        if self._recording_end is None:
-            self._recording_end = self.frames
-        if self._frames_out >= self._recording_end:
-            self.close_recording()
+        """End the capture now, and the recording once the identifier has let go of all of it."""
+        if self.recorder:
+            self._recording_end = self.recorder.end_capture()
+            if self._frames_out >= self._recording_end:
+                self.close_recording()
 
     @property
     def recording_ends(self) -> bool:
@@ -98,30 +110,55 @@ class Session:
         residual = self.identifier.process(block.reference, block.mic)
         if self.compared:
             self.compared.process(block.reference, block.mic)
-        self._hand_on(block, block.mic, residual)
+        self._hand_on(block.mic, residual)
 
-    def skip(self, frames: int) -> None:
-        residual = self.identifier.skip(frames)
+    def skip(self, gap: Gap) -> None:
+        recorder, end = self.recorder, self._recording_end
+        if recorder and isinstance(gap, Skipped) and (end is None or self.frames < end):
+            frames = min(gap.frames, recorder.frames - self.frames)
+            self._mark_unidentified(recorder, frames)
+        residual = self.identifier.skip(gap.frames)
         if self.compared:
-            self.compared.skip(frames)
-        self.dropped_frames += frames
-        self._hand_on(None, np.zeros((frames, self._source.mics), np.float32), residual)
+            self.compared.skip(gap.frames)
+        self.dropped_frames += gap.frames
+        self._hand_on(np.zeros((gap.frames, self._source.mics), np.float32), residual)
 
-    def abandon(self, frames: int) -> None:
-        """Count frames after the last one as lost: there is no time left to identify them."""
-        self.dropped_frames += frames
-        self._items.append(Event(self.frames, "gap", {"frames": frames}))
+    def abandon(self) -> None:
+        """Account for the recorded frames after the last one: there is no time left for them."""
+        if self.recorder and (frames := self.recorder.end_capture() - self.frames) > 0:
+            if self.recorder.captures:
+                self.note([self._replay_needed(self.recorder, frames)])
+            else:
+                self.dropped_frames += frames
+                self._mark_unidentified(self.recorder, frames)
+
+    def _mark_unidentified(self, recorder: Recorder, frames: int) -> None:
+        """The recorder marks the frames that never arrived. These did, and were not identified."""
+        data = {"frames": frames}
+        if recorder.captures:
+            data["captured"] = True
+            self._skipped_but_captured += frames
+            self.note([self._replay_needed(recorder, 0)])
+        recorder.append(0, self._waiting_mic[:0], [Event(self.frames, "gap", data)])
+
+    def _replay_needed(self, recorder: Recorder, waiting: int) -> Finding:
+        seconds = (self._skipped_but_captured + waiting) / self._source.samplerate
+        return Finding(
+            "replay_needed",
+            f"The filter fell behind, so {seconds:.1f} s of sound are not in this result. They are "
+            f'stored all the same. To identify all of it, run: rtlms replay "{recorder.folder}"',
+        )
 
     def flush(self) -> None:
         """End the stream."""
         if self.compared:
             self.compared.flush()
-        self._hand_on(None, self._waiting_mic[:0], self.identifier.flush())
+        self._hand_on(self._waiting_mic[:0], self.identifier.flush())
 
     def tell(self) -> None:
         """Hand on the events that came without audio, as a change of settings does."""
         if self._items:
-            self._hand_on(None, self._waiting_mic[:0], self._waiting_mic[:0])
+            self._hand_on(self._waiting_mic[:0], self._waiting_mic[:0])
 
     def note(self, findings: Iterable[Finding]) -> None:
         """Take up findings from outside the identifier. One that starts or ends is an event."""
@@ -140,13 +177,13 @@ class Session:
             snapshot, findings=outer + snapshot.findings, dropped_frames=self.dropped_frames
         )
 
-    def _hand_on(self, block: Block | None, mic: Floats, residual: Floats) -> None:
+    def _hand_on(self, mic: Floats, residual: Floats) -> None:
         before = self.frames
         residual = residual.reshape(-1, self._source.mics)
         items, self._items[:] = self._items.copy(), ()
         self.frames += len(mic)
         self._frames_out += len(residual)
-        self._store(block, residual, items)
+        self._store(residual, items)
         for item in items:
             self._listener.item(item)
         if len(self._waiting_mic):
@@ -163,12 +200,14 @@ class Session:
         if self.recorder and passed(self._path_interval):
             self.recorder.store_path(self.snapshot())
 
-    def _store(self, block: Block | None, residual: Floats, items: list[Metrics | Event]) -> None:
+    def _store(self, residual: Floats, items: list[Metrics | Event]) -> None:
         if self.recorder is None:
             return
+        # Gaps were marked as they came, so that a capture that is ahead of us replays rightly.
+        items = [item for item in items if not (isinstance(item, Event) and item.kind == "gap")]
         end = self._recording_end
         if end is None:
-            self.recorder.append(Batch(self.frames, self._frames_out, block, residual, items))
+            self.recorder.append(self._frames_out, residual, items)
             return
         beyond = max(self._frames_out - end, 0)
         end_s = end / self._source.samplerate
@@ -177,6 +216,5 @@ class Session:
             for item in items
             if (item.sample < end if isinstance(item, Event) else item.time_s <= end_s)
         ]
-        residual = residual[: len(residual) - beyond]
-        self.recorder.append(Batch(end, self._frames_out - beyond, None, residual, items))
+        self.recorder.append(self._frames_out - beyond, residual[: len(residual) - beyond], items)
         self.stop_recording()

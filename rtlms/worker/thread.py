@@ -16,6 +16,7 @@ from rtlms.runs.storage import Storage
 from rtlms.settings import Settings
 from rtlms.snapshot import Snapshot
 from rtlms.sources.source import Block, Gap, Reset, Source
+from rtlms.worker.intake import Intake, LiveIntake
 from rtlms.worker.listener import Listener
 from rtlms.worker.pace import BEHIND_S, FALLING_BEHIND, Pace
 from rtlms.worker.recorder import Recorder
@@ -25,7 +26,7 @@ from rtlms.worker.session import Session
 PACED_BLOCK_S = 0.02
 #: How often the stored result is renewed: a kill or a power cut must lose under 2 s.
 CHECKPOINT_S = 1.0
-#: On stopping, a device's backlog gets this long. What is left of it then counts as lost.
+#: On stopping, a device's backlog gets this long. What is left of it is left to a replay.
 DRAIN_S = 2.0
 #: A disk that takes nothing for this long at the end is given up.
 DISK_PATIENCE_S = 10.0
@@ -77,18 +78,19 @@ class Worker:
         self.error: RtlmsError | None = None
         self._listener = listener or Listener()
         self._every_s = snapshot_every_s
-        self._end = None if duration_s is None else round(duration_s * source.samplerate)
+        limit = None if duration_s is None else round(duration_s * source.samplerate)
+        self._intake = (LiveIntake if source.live else Intake)(source, limit)
         self._position = 0
         self._pace = Pace(source.samplerate, source.mics)
         self._session: Session | None = None
         self._compared: Settings | None = None
         self._recorders: list[Recorder] = []
+        self._recorders_lock = threading.Lock()
         self._commands: deque[Callable[[Session], None]] = deque()
         self._snapshots: tuple[Snapshot | None, Snapshot | None] = (None, None)
         self._snapshot_wanted = False
         self._snapshot_stale = True
-        self._begun = False
-        self._stop_time: float | None = None
+        self._begun = self._ending = False
         self._due = self._checkpoint_time = 0.0
         self._finished = threading.Event()
 
@@ -115,7 +117,7 @@ class Worker:
 
     def ask_to_stop(self) -> None:
         """`stop` without the wait. It takes no lock, so a signal handler may call it."""
-        self._stop_time = self._stop_time or time.monotonic()
+        self._intake.stopping = True
 
     def wait(self, timeout: float | None = None) -> bool:
         return self._finished.wait(timeout)
@@ -151,7 +153,7 @@ class Worker:
             frames=session.frames if session else 0,
             source_frames=self._position,
             load=self._pace.load,
-            backlog_s=self.source.backlog / self.source.samplerate,
+            backlog_s=self._intake.backlog / self.source.samplerate,
             dropped_frames=session.dropped_frames if session else 0,
             recording=next((each.folder for each in self._recorders[::-1] if not each.done), None),
         )
@@ -182,14 +184,15 @@ class Worker:
 
         In mid-stream the identification starts afresh, since a replay of the folder would too.
         """
-        if self.finished:
-            raise RtlmsError("There is nothing left to record.\nStart the source again.")
-        if self._begun:
-            self.settings = dataclasses.replace(self.settings, frozen=False)
-        settings, restart = self.settings, self._begun
-        capture = self.source.needs_capture or restart
-        recorder = Recorder(folder, self.source, settings, storage or Storage(), capture)
-        self._recorders.append(recorder)
+        with self._recorders_lock:  # the worker must not end unseen while the folder is made
+            if self._ending:
+                raise RtlmsError("There is nothing left to record.\nStart the source again.")
+            if self._begun:
+                self.settings = dataclasses.replace(self.settings, frozen=False)
+            settings, restart = self.settings, self._begun
+            capture = self.source.needs_capture or restart
+            recorder = Recorder(folder, self.source, settings, storage or Storage(), capture)
+            self._recorders.append(recorder)
 
         def command(session: Session) -> None:
             if restart:
@@ -197,6 +200,7 @@ class Worker:
                 session = self._session = self._new_session(settings)
                 self._listener.restarted()
             session.record(recorder)
+            self._intake.record(recorder)
             self._checkpoint_time = time.monotonic()
 
         self._commands.append(command)
@@ -221,6 +225,8 @@ class Worker:
             self.error = RtlmsError(f"rtlms failed, through no fault of yours: {error!r}")
             self.error.__cause__ = error
         finally:
+            with self._recorders_lock:
+                self._ending = True
             for recorder in self._recorders:
                 recorder.close(None)  # does something only if no session got to it
                 recorder.wait(DISK_PATIENCE_S)
@@ -231,13 +237,14 @@ class Worker:
         try:
             self._warm_up(self.settings)
             self._session = self._new_session(self.settings)
-            if self._stop_time is None:
-                self.source.start()
+            self._obey()  # a recording is in place before the first frame
+            if not self._intake.stopping:
+                self._intake.start()
             while self._step():
                 pass
             complete = True
         finally:
-            self.source.close()
+            self._intake.close()
             if self._session:
                 self._end_session(self._session, complete)
                 self._publish(self._session)
@@ -253,6 +260,7 @@ class Worker:
 
     def _end_session(self, session: Session, complete: bool = True) -> None:
         session.note(self.source.findings)
+        session.abandon()
         session.flush()
         session.close_recording(complete)
 
@@ -260,8 +268,8 @@ class Worker:
         """Obey the commands, then take one item from the source. False at the end."""
         session = self._obey()
         now = time.monotonic()
-        if self._stop_time is not None:
-            self._drain(session, self._stop_time + DRAIN_S)
+        if self._intake.stopping:
+            self._drain(session)
             return False
         if self._snapshot_wanted and self._snapshot_stale:
             self._publish(session)
@@ -274,7 +282,7 @@ class Worker:
             session.close_recording()
         if session.recorder and now - self._checkpoint_time >= CHECKPOINT_S:
             self._checkpoint_time = now
-            session.recorder.checkpoint(session.snapshot())
+            session.checkpoint()
         self._pace.spend(time.monotonic() - now)
         if not self.realtime or self.source.live:
             return self._take(session, self._pace.block)
@@ -298,13 +306,7 @@ class Worker:
         return self._session
 
     def _take(self, session: Session, frames: int) -> bool:
-        left = None if self._end is None else self._end - self._position
-        if left == 0:
-            return False
-        if left is not None and self.source.backlog >= left:
-            self.source.close()  # the rest has been recorded, so the probe need not play on
-        frames = min(frames, left or frames, session.frames_to_next_snapshot or frames)
-        item = self.source.read(frames)
+        item = self._intake.read(min(frames, session.frames_to_next_snapshot or frames))
         recorded = session.recorder.findings if session.recorder else ()
         session.note(self.source.findings + self._pace.findings + recorded)
         before = session.frames
@@ -312,9 +314,9 @@ class Worker:
             started = time.perf_counter()
             session.process(item)
             self._pace.measure(len(item.mic), time.perf_counter() - started)
-            self._pace.judge(self.source.backlog, self.settings)
+            self._pace.judge(self._intake.backlog, self.settings)
         elif isinstance(item, Gap):
-            session.skip(min(item.frames, left or item.frames))
+            session.skip(item)
         elif isinstance(item, Settings):
             self.settings = item
             self._configure(session, item)
@@ -325,13 +327,11 @@ class Worker:
         self._snapshot_stale = True
         return item is not None
 
-    def _drain(self, session: Session, deadline: float) -> None:
-        end = self._position + self.source.backlog
-        self._end = min(end, self._end or end)
+    def _drain(self, session: Session) -> None:
+        self._intake.close()
+        deadline = time.monotonic() + DRAIN_S
         while time.monotonic() < deadline and self._take(session, self._pace.block):
             pass
-        if lost := self._end - self._position:
-            session.abandon(lost)
 
     def _configure(self, session: Session, settings: Settings) -> None:
         self._warm_up(settings)

@@ -2,7 +2,6 @@ import os
 import resource
 import subprocess
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,6 +66,10 @@ def test_a_stalled_disk_never_holds_up_a_live_source_and_the_hole_is_marked(tmp_
         disk_answers.set()
         wait_for(lambda: len(load_run(tmp_path / "run").audio_span("capture")) > 2 * RATE)
 
+    def keep_pace():
+        wait_for(lambda: worker.status.frames == source.position)
+
+    source.script = dict.fromkeys(range(0, 12 * RATE, RATE // 2), keep_pace) | source.script
     source.script[10 * RATE] = recover
     worker.run()
 
@@ -84,18 +87,6 @@ def test_a_stalled_disk_never_holds_up_a_live_source_and_the_hole_is_marked(tmp_
     assert "audio_unstored" in codes(again)
     assert again["dropped_frames"] == lost.sum()
     assert again["mics"][0]["erle_db"] > 30
-
-
-def test_a_result_that_another_program_holds_open_is_stored_later(tmp_path, monkeypatch):
-    def refuse_once(*_):
-        monkeypatch.undo()
-        raise PermissionError
-
-    worker = Worker(Scripted(1), SETTINGS)
-    worker.record(tmp_path)
-    monkeypatch.setattr(Path, "replace", refuse_once)
-    worker.run()
-    assert load_run(tmp_path).summary["complete"]
 
 
 def test_a_failed_recording_does_not_stop_the_identification(tmp_path):

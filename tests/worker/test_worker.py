@@ -1,3 +1,4 @@
+import threading
 import time
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from rtlms.identifier import Identifier
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Finding, Metrics
 from rtlms.sources.source import Gap
-from rtlms.worker import Listener, Worker, thread
+from rtlms.worker import Listener, Worker
 from rtlms.worker.pace import Pace
 from tests.scripted import DELAY_SAMPLES, RATE, SETTINGS, Scripted, wait_for
 
@@ -112,31 +113,25 @@ def test_pause_holds_the_stream_but_not_commands_and_real_time_holds_it_back():
     assert worker.snapshot.frames == frames
 
 
-class Behind(Scripted):
-    """A device that has already recorded everything."""
+def test_a_recording_that_begins_as_the_worker_ends_is_not_left_open(tmp_path):
+    source = Scripted(1)
+    worker = Worker(source, SETTINGS)
+    making_the_folder = threading.Event()
+    source.script[RATE] = making_the_folder.wait
 
-    @property
-    def backlog(self):
-        return self.frames - self.position
+    def describe():
+        making_the_folder.set()
+        wait_for(lambda: source.closed)
+        worker.wait(0.3)
+        return {"kind": "test"}
 
-
-def test_a_backlog_is_warned_of_and_what_a_stop_leaves_of_it_counts_as_lost(monkeypatch):
-    monkeypatch.setattr(thread, "DRAIN_S", 0)
-    source, ear = Behind(10, live=True), Ear()
-    worker = Worker(source, SETTINGS, ear)
-    assert "--tail-ms" in worker.status.warning
-    source.script[RATE] = worker.ask_to_stop
-    worker.run()
-    assert (worker.snapshot.frames, worker.snapshot.dropped_frames) == (RATE, 9 * RATE)
-    assert ear.events("gap") == [Event(RATE, "gap", {"frames": 9 * RATE})]
-
-
-def test_a_device_is_closed_once_it_has_recorded_the_duration():
-    source, closed = Behind(3, live=True), []
-    source.script[RATE] = lambda: closed.append(source.closed)
-    worker = Worker(source, SETTINGS, duration_s=2)
-    worker.run()
-    assert (closed, worker.snapshot.frames, worker.status.warning) == ([True], 2 * RATE, None)
+    source.describe = describe
+    worker.start()
+    recorder = worker.record(tmp_path / "run")
+    assert worker.wait(60)
+    assert (recorder.done, worker.status.recording, list(tmp_path.iterdir())) == (True, None, [])
+    with pytest.raises(RtlmsError, match="nothing left"):
+        worker.record(tmp_path / "run")
 
 
 def test_overload_is_told_within_two_seconds_with_what_to_reduce_and_a_spike_is_not():

@@ -14,7 +14,7 @@ from typing import Any
 import typer
 
 from rtlms.cli.options import GateFlags
-from rtlms.cli.shell import THRESHOLD_MISSED, say
+from rtlms.cli.shell import THRESHOLD_MISSED, abandon, before_console_closes, say, stop_signals
 from rtlms.cli.terminal import StatusLine, bar, result_text
 from rtlms.errors import RtlmsError
 from rtlms.findings.codes import DEVICE_LOST, TOO_SLOW, URGENT
@@ -185,7 +185,7 @@ def _print(text: str) -> bool:
     try:
         print(text, end="", flush=True)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        abandon(sys.stdout)
         return False
     return True
 
@@ -204,12 +204,10 @@ def _stopping_on_signals(worker: Worker) -> Iterator[list[float]]:
             os._exit(128 + number)
         worker.ask_to_stop()
 
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-        numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, note) for number in numbers}
+    before = {number: signal.signal(number, note) for number in stop_signals()}
     try:
-        yield times
+        with before_console_closes(worker.stop):
+            yield times
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -1,21 +1,25 @@
 """What the commands have in common towards the shell: options in groups, messages, exit status."""
 
 import dataclasses
+import errno
 import functools
 import inspect
 import io
 import os
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
 from rtlms.errors import RtlmsError, UsageError
 
 FAILED, WRONG_USAGE, THRESHOLD_MISSED = 1, 2, 3
+#: Windows numbers Ctrl-C and Ctrl-Break below it, and logging off and shutting down above.
+_CTRL_CLOSE_EVENT = 2
 
 #: A name from a file or a device must not be able to steer the terminal.
 _CONTROL_CHARACTERS = {code: "?" for code in [*range(32), *range(127, 160)] if code != ord("\n")}
@@ -34,6 +38,55 @@ def write_aside(text: str) -> None:
     """Write to standard error. A run outlasts a terminal that has gone or a log that is full."""
     with suppress(OSError):
         print(text, end="", file=sys.stderr, flush=True)
+
+
+def abandon(stream: TextIO) -> None:
+    """Send the rest of a stream nowhere. Python would fail on it as it exits, with status 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+class _WindowsPipe(io.FileIO):
+    """Windows calls it an invalid argument when the reader has gone."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if error.errno == errno.EINVAL:
+                raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+            raise
+
+
+def stop_signals() -> list[int]:
+    """Ctrl-C, SIGTERM, and Windows' Ctrl-Break or, unless under nohup, a closed terminal."""
+    if sys.platform == "win32":
+        return [signal.SIGINT, signal.SIGTERM, signal.SIGBREAK]
+    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
+    return [signal.SIGINT, signal.SIGTERM, *hang_up]
+
+
+@contextmanager
+def before_console_closes(finish: Callable[[], object]) -> Iterator[None]:
+    """On Windows, call `finish` on another thread when the console is closed. It gets 5 s.
+
+    A signal handler would be too late: the process ends as soon as Python has noted the signal.
+    """
+    if sys.platform == "win32":
+        import ctypes
+
+        def handle(event: int) -> bool:
+            if closing := event >= _CTRL_CLOSE_EVENT:
+                finish()
+            return closing
+
+        handler = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint)(handle)
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
+        try:
+            yield
+        finally:
+            ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, False)
+    else:
+        yield
 
 
 def new_app(help: str | None = None) -> typer.Typer:
@@ -79,6 +132,9 @@ def run_app(app: typer.Typer) -> None:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # a daemon's, or on Windows a window's
             setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+    if sys.platform == "win32" and sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
+        pipe = io.BufferedWriter(_WindowsPipe(sys.stdout.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(pipe, sys.stdout.encoding, line_buffering=True)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error already is
     try:
@@ -93,3 +149,8 @@ def run_app(app: typer.Typer) -> None:
             else f"{error.strerror or error}."
         )
         sys.exit(FAILED)
+    finally:
+        try:
+            sys.stderr.flush()
+        except OSError:
+            abandon(sys.stderr)

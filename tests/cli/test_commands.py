@@ -156,12 +156,13 @@ def test_the_demo_streams_json_alone_on_standard_output(command):
     assert "Audio is being stored" in err
 
 
-def test_log_ends_cleanly_when_its_reader_goes(tmp_path):
+@pytest.mark.parametrize("messages", [subprocess.DEVNULL, subprocess.STDOUT])
+def test_log_ends_cleanly_when_its_reader_goes(tmp_path, messages):
     line = [*RTLMS, "log", "--demo", "--duration", "600", "--json", "-o", tmp_path, "--interval=.1"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.readline()
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=messages) as process:
+        next(each for each in process.stdout if each.startswith(b"{"))
         process.stdout.close()
-        assert process.wait(60) == 0, process.stderr.read()
+        assert process.wait(60) == 0
     assert load_run(tmp_path).summary["complete"]
 
 

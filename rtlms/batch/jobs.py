@@ -68,7 +68,7 @@ class Job:
         """What an earlier batch made of these very files, if it finished them."""
         try:
             receipt = json.loads((self.folder / RECEIPT).read_bytes())
-            summary = json.loads((self.folder / storage.SUMMARY).read_bytes())
+            summary = json.loads(storage.newest(self.folder, storage.SUMMARY).read_bytes())
         except (OSError, ValueError):
             return None
         ours, theirs = self.recipe.options(), receipt["options"]

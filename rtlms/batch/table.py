@@ -8,6 +8,7 @@ from typing import Any
 from rtlms.batch.jobs import Result, run_name
 from rtlms.reports.html import note, page, table
 from rtlms.reports.spreadsheet import csv_bytes
+from rtlms.runs.disk import replace_or_stand_in
 
 CSV, HTML = "results.csv", "results.html"
 #: From the worst to the best. Within `ok`, the least ERLE comes first.
@@ -88,9 +89,10 @@ def cells(row: Row) -> list[str]:
 HEADINGS = ("Status", "ERLE", "Delay", "Drift", "File", "Findings")
 
 
-def write_tables(rows: Sequence[Row], folder: Path, corpus: Path, left: int) -> None:
-    """`left` pairs are still to do."""
-    (folder / CSV).write_bytes(csv_bytes(COLUMNS, ([row[key] for key in COLUMNS] for row in rows)))
+def write_tables(rows: Sequence[Row], folder: Path, corpus: Path, left: int) -> Path:
+    """`left` pairs are still to do. Returns the CSV file: a stand-in, if a spreadsheet locks it."""
     about = f"{tally(rows)}. The worst come first." + f" {left} are still to do." * bool(left)
     html = page(f"Echo paths: {corpus.name}", note(about), table(HEADINGS, map(cells, rows)))
-    (folder / HTML).write_bytes(html)
+    replace_or_stand_in(folder / HTML, html, durable=False, insist=True)
+    csv = csv_bytes(COLUMNS, ([row[key] for key in COLUMNS] for row in rows))
+    return replace_or_stand_in(folder / CSV, csv, durable=False, insist=True)

@@ -69,10 +69,10 @@ def command(
     except KeyboardInterrupt:
         pass
     rows, left = table.ranked_rows(results), total - len(results)
-    table.write_tables(rows, output, corpus, left)
+    file = table.write_tables(rows, output, corpus, left)
     if left:
         raise RtlmsError(f"Stopped with {counted(left, 'pair')} to go.\nRun it again to go on.")
-    print(printable(_result_text(rows, output)))
+    print(printable(_result_text(rows, file)))
     if failed := sum(row["status"] == "failed" for row in rows):
         raise RtlmsError(f"{counted(failed, 'pair')} failed. The table says why.")
 
@@ -114,10 +114,10 @@ def _with_progress(results: Iterator[Result], total: int) -> Iterator[Result]:
         line.clear()
 
 
-def _result_text(rows: list[table.Row], output: Path) -> str:
+def _result_text(rows: list[table.Row], file: Path) -> str:
     shown = [table.HEADINGS, *map(table.cells, rows[:_SHOWN])]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in shown]
     more = [f"... and {len(rows) - _SHOWN:,} better ones"] * (len(rows) > _SHOWN)
-    where = f"{table.tally(rows)}. The table is {output / table.CSV}, and {table.HTML} beside it."
+    where = f"{table.tally(rows)}. The table is {file}, and {table.HTML} beside it."
     return "\n".join([*lines, *more, "", where])

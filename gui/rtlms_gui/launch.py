@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from PyQt5.QtCore import QMessageLogContext, Qt, QTimer, QtMsgType, qInstallMessageHandler
 from PyQt5.QtWidgets import QApplication
 
-from rtlms.cli.shell import FAILED, say
+from rtlms.cli.shell import FAILED, before_console_closes, say, stop_signals
 from rtlms_gui import style
 from rtlms_gui.model.background import explain
 
@@ -70,7 +70,7 @@ def settle() -> None:
 
 
 def run(application: QApplication, controller: "Controller") -> None:
-    """Run until the window is closed. Ctrl-C, SIGTERM and SIGHUP close it as the user would."""
+    """Run until the window is closed. The signals that stop a log close it as the user would."""
     window, seen = controller.window, set[str]()
 
     def report(
@@ -84,10 +84,11 @@ def run(application: QApplication, controller: "Controller") -> None:
     sys.excepthook = report
     # What goes wrong while closing comes too late for the banner.
     controller.failed.connect(lambda message: None if window.isVisible() else say(message))
-    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+    for number in stop_signals():
         signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
     settle()
-    application.exec()
+    with before_console_closes(lambda: (worker := controller.engine.worker) and worker.stop()):
+        application.exec()
     window.close()
     if not controller.ended_cleanly:
         os._exit(0)  # the interpreter's own exit can crash under a thread that is still compiling

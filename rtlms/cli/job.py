@@ -206,7 +206,7 @@ def _stopping_on_signals(worker: Worker) -> Iterator[list[float]]:
 
     before = {number: signal.signal(number, note) for number in stop_signals()}
     try:
-        with before_console_closes(worker.stop):
+        with before_console_closes(lambda: worker.stop(timeout=30)):
             yield times
     finally:
         for number, handler in before.items():

@@ -132,9 +132,10 @@ def run_app(app: typer.Typer) -> None:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # a daemon's, or on Windows a window's
             setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
-    if sys.platform == "win32" and sys.stdout is sys.__stdout__ and not sys.stdout.isatty():
-        pipe = io.BufferedWriter(_WindowsPipe(sys.stdout.fileno(), "w", closefd=False))
-        sys.stdout = io.TextIOWrapper(pipe, sys.stdout.encoding, line_buffering=True)
+    out = sys.__stdout__
+    if sys.platform == "win32" and out and out is sys.stdout and not out.isatty():
+        pipe = io.BufferedWriter(_WindowsPipe(out.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(pipe, out.encoding, line_buffering=True)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error already is
     try:

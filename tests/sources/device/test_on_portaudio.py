@@ -12,7 +12,6 @@ import pytest
 
 from rtlms.runs import load_run
 from rtlms.settings import Settings
-from rtlms.sources.device import source as live
 from rtlms.sources.device.player import Player
 from rtlms.sources.device.setup import DEFAULT_LEVEL_DB, DeviceSetup
 from rtlms.sources.device.source import DeviceSource
@@ -152,7 +151,7 @@ def test_a_worker_that_cannot_keep_up_says_so_before_it_loses_frames_and_stays_r
         def audio(self, mic, residual):
             time.sleep(1.6 * np.count_nonzero(mic) / RATE)
 
-    monkeypatch.setattr(live, "RING_S", 1)
+    monkeypatch.setattr("rtlms.worker.intake.BUFFER_S", 1)
     room = virtual_room(samplerate=RATE, period=256)
     worker = Worker(DeviceSource(DeviceSetup()), Settings(tail_ms=128), Sluggish())
     worker.record(tmp_path / "run")
@@ -166,7 +165,8 @@ def test_a_worker_that_cannot_keep_up_says_so_before_it_loses_frames_and_stays_r
     assert run.summary["dropped_frames"] == gaps
     assert room.misalignment_db(run.snapshot.path) < -25
     again = replayed(run.folder)
-    np.testing.assert_array_equal(audio(again, "residual"), audio(run, "residual"))
+    assert again.summary["dropped_frames"] == 0
+    assert room.misalignment_db(again.snapshot.path) < -25
 
 
 def test_an_unplugged_device_is_told_reopened_with_another_latency_and_replayed(

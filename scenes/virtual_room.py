@@ -60,6 +60,7 @@ class VirtualRoom:
                 "JACK_DEFAULT_SERVER": self._name,
                 "JACK_NO_START_SERVER": "1",
                 "JACK_NO_AUDIO_RESERVATION": "1",
+                "PULSE_SERVER": f"unix:{config.parent}/none",
             }
             stack.callback(_set_environment, {name: os.environ.get(name) for name in environment})
             _set_environment(environment)

@@ -23,11 +23,22 @@ def virtual_room():
         yield start
 
 
+@pytest.fixture
+def pulse_server():
+    """Starts a `PulseServer` that lasts for the test: `server = pulse_server(channels=4)`."""
+    if not (shutil.which("pulseaudio") and shutil.which("pactl")):
+        pytest.skip("needs pulseaudio, pulseaudio-utils and libasound2-plugins")
+    from scenes.pulse_server import PulseServer
+
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(PulseServer(**options))
+
+
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
     """Tests that run against the clock share one process, so that no two of them compete."""
     for item in items:
-        if "virtual_room" in item.fixturenames:
+        if {"virtual_room", "pulse_server"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.slow)
-        if {"virtual_room", "application"} & {*item.fixturenames}:
+        if {"virtual_room", "pulse_server", "application"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.xdist_group("real_time"))

@@ -11,7 +11,7 @@ from rtlms.errors import UsageError
 from rtlms.runs.storage import Storage, check_seconds
 from rtlms.settings import DEMO_SAMPLERATE, check_stream
 from rtlms.sources.channels import channels_text
-from rtlms.sources.device.setup import PROBES, DeviceSetup
+from rtlms.sources.device.setup import PROBES, SYSTEM, DeviceSetup
 
 if TYPE_CHECKING:
     from rtlms.sources.device.devices import Plan
@@ -97,6 +97,8 @@ def _doing(plan: "Plan", setup: DeviceSetup) -> str:
         probe = f"{setup.probe} noise" if setup.probe in PROBES else setup.probe
         where = f"{numbers('output', plan.reference_channels)} of '{plan.output.name}'"
         reference = f"Playing {probe} at {setup.level_db:g} dB on {where}."
+    elif setup.records_system and plan.reference and plan.reference.name != SYSTEM:
+        reference = f"Playing nothing: the reference is what is played on '{plan.reference.name}'."
     else:
         device = plan.reference or plan.input
         where = f"{numbers('input', plan.reference_channels)} of '{device.name}'"

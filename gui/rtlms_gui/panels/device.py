@@ -9,12 +9,13 @@ from PyQt5.QtWidgets import QComboBox, QSpinBox, QWidget
 
 from rtlms.settings import Settings
 from rtlms.sources.channels import channels_text
-from rtlms.sources.device.devices import Device, list_devices
+from rtlms.sources.device.devices import Device, Direction, distinct, list_devices
 from rtlms.sources.device.setup import (
     DEFAULT_LEVEL_DB,
     MAX_LEVEL_DB,
     MIN_LEVEL_DB,
     PROBES,
+    SYSTEM,
     DeviceSetup,
 )
 from rtlms.sources.device.source import DeviceSource
@@ -39,6 +40,8 @@ from rtlms_gui.widgets import (
 RATES = (8000, 16000, 32000, 44100, 48000, 88200, 96000, 192000)
 #: Entries of the reference list that are no probe. A file's name cannot look like them.
 LOOPBACK, SECOND_INPUT, PICK_FILE = "\0loopback", "\0device", "\0file"
+COMPUTER = "\0system"
+RECORDED = (COMPUTER, LOOPBACK, SECOND_INPUT)
 
 
 class LevelBox(QSpinBox):
@@ -69,8 +72,8 @@ class DevicePage(QWidget):
         self.reference = choice(
             "What the loudspeaker plays: a probe of ours, or a signal that is only recorded",
             [(f"Play {probe} noise", probe) for probe in PROBES]
-            + [("Play a file…", PICK_FILE), ("Input channel", LOOPBACK)]
-            + [("Another input", SECOND_INPUT)],
+            + [("Play a file…", PICK_FILE), ("Computer's sound", COMPUTER)]
+            + [("Input channel", LOOPBACK), ("Another input", SECOND_INPUT)],
         )
         self.output = choice("The loudspeaker's device")
         self.output_channels = entry("Where to play. Each of 1,2 is a reference of its own.", "1")
@@ -81,7 +84,7 @@ class DevicePage(QWidget):
         self.level.setKeyboardTracking(False)
         self.level.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.level.setToolTip("The probe's RMS level. It is never remembered above the default.")
-        self.second_input = choice("The input that carries the reference, such as a monitor")
+        self.second_input = choice("The input that carries the reference")
         self.reference_channels = entry("The input channels that carry the reference", "1")
         self.rescan = button("Look for devices", "List the sound devices again")
         self._probe_rows = holder(
@@ -125,13 +128,15 @@ class DevicePage(QWidget):
         """What the fields say, or `UsageError`."""
         self.level.interpretText()  # a level that is typed counts, with or without Return
         reference = self.reference.currentData()
-        plays = reference not in (LOOPBACK, SECOND_INPUT)
+        plays = reference not in RECORDED
+        second = {COMPUTER: SYSTEM, SECOND_INPUT: self.second_input.currentData()}.get(reference)
+        channels = None if plays else typed_channels(self.reference_channels)
         return DeviceSetup(
             input_device=self.input.currentData(),
             output_device=self.output.currentData() if plays else None,
-            reference_device=self.second_input.currentData() if reference == SECOND_INPUT else None,
+            reference_device=second,
             mic_channels=typed_channels(self.mic_channels),
-            reference_channels=None if plays else typed_channels(self.reference_channels) or (1,),
+            reference_channels=channels if plays or second else channels or (1,),
             output_channels=typed_channels(self.output_channels) if plays else None,
             samplerate=self.rate.currentData(),
             probe=reference if plays else DeviceSetup.probe,
@@ -139,14 +144,15 @@ class DevicePage(QWidget):
         )
 
     def show_setup(self, setup: DeviceSetup) -> None:
-        devices = setup.input_device, setup.output_device, setup.reference_device
+        second = None if setup.records_system else setup.reference_device
+        devices = setup.input_device, setup.output_device, second
         for box, device in zip(self._device_boxes().values(), devices, strict=True):
             self._fill(box, [], device)
         self._scanned = False
         for name in ("mic_channels", "output_channels", "reference_channels"):
             getattr(self, name).setText(channels_text(getattr(setup, name)))
         select_or_add(self.rate, f"{setup.samplerate} Hz", setup.samplerate)
-        recorded = SECOND_INPUT if setup.reference_device else LOOPBACK
+        recorded = COMPUTER if setup.records_system else SECOND_INPUT if second else LOOPBACK
         self._choose_reference(setup.probe if setup.plays else recorded)
         self.level.setValue(round(setup.level_db))
 
@@ -194,11 +200,17 @@ class DevicePage(QWidget):
         box.clear()
         if box is not self.second_input:
             box.addItem("System default", None)
-        for device in devices:
-            if count := device.channels("output" if box is self.output else "input"):
+        direction: Direction = "output" if box is self.output else "input"
+        listed = distinct(direction, devices)
+        names = [device.full_name for device in listed]
+        for device in listed:
+            if names.count(device.full_name) > 1:  # two of one model differ only by number
+                box.addItem(f"{device.name} #{device.index}", str(device.index))
+            else:
                 box.addItem(device.name, device.full_name)
-                tip = f"{device.host_api}: {count} channels, {device.samplerate / 1000:g} kHz"
-                box.setItemData(box.count() - 1, tip, Qt.ItemDataRole.ToolTipRole)
+            count = device.channels(direction)
+            tip = f"{device.host_api}: {count} channels, {device.samplerate / 1000:g} kHz"
+            box.setItemData(box.count() - 1, tip, Qt.ItemDataRole.ToolTipRole)
         if chosen:
             select_or_add(box, chosen, chosen)
         if view := box.view():
@@ -218,6 +230,7 @@ class DevicePage(QWidget):
             )
             return
         self._reference_before = reference
-        self._probe_rows.setVisible(reference not in (LOOPBACK, SECOND_INPUT))
+        self._probe_rows.setVisible(reference not in RECORDED)
         self._second_row.setVisible(reference == SECOND_INPUT)
-        self._recorded_row.setVisible(reference in (LOOPBACK, SECOND_INPUT))
+        self._recorded_row.setVisible(reference in RECORDED)
+        self.reference_channels.setPlaceholderText("1" if reference == LOOPBACK else "1,2")

@@ -3,7 +3,7 @@
 - `list` answers with the devices.
 - `capture` takes a setup and perhaps an earlier plan, and answers with the plan and the probe's
   channels. Each message is then a gain for the probe. The first starts the stream, from which
-  come frames, gaps and counts of xruns.
+  come frames, gaps and `Trouble`.
 - `play` takes a device and a rate, answers with the device, and plays each block that follows.
 """
 
@@ -16,12 +16,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from rtlms.errors import RtlmsError, UsageError
-from rtlms.sources.device.devices import Plan, find_device, make_plan
-from rtlms.sources.device.link import CLOSE_TIMEOUT_S
+from rtlms.errors import RtlmsError
+from rtlms.sources.device.devices import Plan, find_device, make_plan, with_one_default
+from rtlms.sources.device.link import CLOSE_TIMEOUT_S, Trouble
 from rtlms.sources.device.setup import DeviceSetup
 
 if TYPE_CHECKING:
@@ -79,6 +78,7 @@ def main() -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         signal.signal(getattr(signal, name, signal.SIGINT), signal.SIG_IGN)
     sys.setswitchinterval(0.001)  # the longest that a callback waits for another thread
+    sys.argv = ["rtlms"]  # the name that a sound server shows
     parent = _Parent()
     try:
         job, *arguments = next(parent.messages())
@@ -92,36 +92,30 @@ def main() -> None:
 def _list(parent: _Parent) -> None:
     from rtlms.sources.device.streams import query_devices
 
-    parent.send(query_devices())
+    parent.send(with_one_default(query_devices()))
 
 
 def _capture(parent: _Parent, setup: DeviceSetup, earlier: Plan | None) -> None:
     from rtlms.sources.device.probe import Probe
     from rtlms.sources.device.streams import query_devices
+    from rtlms.sources.device.system import loopback_devices
     from rtlms.sources.source import Gap
 
-    devices = query_devices()
+    devices = query_devices() + (loopback_devices() if setup.records_system else [])
     plan = earlier and earlier.found_again(devices)
     probe = Probe(setup.probe)
     plan = plan or make_plan(setup, devices, probe.channels)
-    try:
-        capture = _open(plan, probe)
-    except UsageError:
-        if earlier or setup.samplerate or not plan.output:
-            raise
-        # The output will not take the input's rate, so try it the other way round.
-        plan = replace(plan, samplerate=plan.output.samplerate)
-        capture = _open(plan, probe)
+    capture = _open(plan, probe)
     parent.send((plan, probe.channels))
-    told_xruns = 0
+    told = Trouble(0, 0)
 
     def forward() -> None:
-        nonlocal told_xruns
+        nonlocal told
         while isinstance(item := capture.ring.read(plan.samplerate), Gap) or len(item):
             parent.send(item if isinstance(item, Gap) else item.take(capture.columns, axis=1))
-        if xruns := capture.xruns - told_xruns:
-            told_xruns += xruns
-            parent.send(xruns)
+        if (now := Trouble(capture.xruns, capture.slips)) != told:
+            parent.send(Trouble(now.xruns - told.xruns, now.slips - told.slips))
+            told = now
 
     for count, gain in enumerate(parent.messages()):
         if capture.playback:
@@ -136,11 +130,11 @@ def _capture(parent: _Parent, setup: DeviceSetup, earlier: Plan | None) -> None:
 
 
 def _open(plan: Plan, probe: "Probe") -> "Capture":
-    from rtlms.sources.device.streams import LoopbackCapture, PairedCapture, ProbeCapture
+    from rtlms.sources.device.streams import DuplexCapture, InputCapture, PairedCapture
 
-    if plan.output:
-        return ProbeCapture(plan, plan.output, probe)
-    return PairedCapture(plan, plan.reference) if plan.reference else LoopbackCapture(plan)
+    if plan.duplex:
+        return DuplexCapture(plan, probe)
+    return PairedCapture(plan, probe) if plan.output or plan.reference else InputCapture(plan)
 
 
 def _play(parent: _Parent, wanted: str | None, samplerate: int) -> None:

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from rtlms.errors import RtlmsError
 
@@ -24,6 +24,13 @@ _SLICE_S = 0.1
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[1:]; from rtlms.sources.device.host import main; main()"
 )
+
+
+class Trouble(NamedTuple):
+    """What a capture has met since it last said: late blocks, and two streams out of step."""
+
+    xruns: int
+    slips: int
 
 
 class Link:

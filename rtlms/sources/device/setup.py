@@ -6,6 +6,8 @@ from rtlms.errors import UsageError
 
 #: The noises that can be played. Any other probe is the name of an audio file.
 PROBES = ("white", "pink")
+#: The reference device that stands for what the computer is playing.
+SYSTEM = "system"
 #: The probe's RMS in dB relative to full scale. Quiet: nobody knows where the volume knob stands.
 DEFAULT_LEVEL_DB = -30.0
 #: Above this, the peaks of noise would clip.
@@ -44,6 +46,10 @@ class DeviceSetup:
 
     def __post_init__(self) -> None:
         check_level(self.level_db)
+
+    @property
+    def records_system(self) -> bool:
+        return (self.reference_device or "").strip().casefold() == SYSTEM
 
     @property
     def plays(self) -> bool:

@@ -10,7 +10,7 @@ from rtlms.errors import RtlmsError
 from rtlms.findings.codes import DEVICE_LOST
 from rtlms.snapshot import Finding
 from rtlms.sources.device.devices import Plan
-from rtlms.sources.device.link import Link
+from rtlms.sources.device.link import Link, Trouble
 from rtlms.sources.device.setup import PROBES, DeviceSetup, check_level
 from rtlms.sources.ring import Ring
 from rtlms.sources.source import Block, Gap, Source
@@ -62,6 +62,7 @@ class DeviceSource(Source):
         self.lost = False
         #: How often the driver has reported a callback that came too late.
         self.xruns = 0
+        self._slips = 0
         self._covered_until = self._lost_at = 0.0
         self._xrun_told = -XRUN_NOTICE_S
         self._thread = threading.Thread(target=self._supervise, name="rtlms device", daemon=True)
@@ -78,10 +79,10 @@ class DeviceSource(Source):
                 "difference between their buffers and may even be negative. The path and the ERLE "
                 "do not depend on it. For an exact delay, record both on one device.",
             )
-        if plan.reference and plan.reference.samplerate != self.samplerate:
+        if plan.reference_samplerate != self.samplerate:
             self._tell(
                 "resampled",
-                f"The reference is resampled from {plan.reference.samplerate} Hz to the "
+                f"The reference is resampled from {plan.reference_samplerate} Hz to the "
                 f"microphone's {self.samplerate} Hz.",
             )
 
@@ -162,8 +163,9 @@ class DeviceSource(Source):
             )
             if self.lost:
                 self._regain()
-            if isinstance(message, int):
-                self._count_xruns(message)
+            if isinstance(message, Trouble):
+                self._count_xruns(message.xruns)
+                self._count_slips(message.slips)
             elif isinstance(message, Gap):
                 self._ring.lose(message.frames)
             else:
@@ -204,13 +206,24 @@ class DeviceSource(Source):
 
     def _count_xruns(self, more: int) -> None:
         self.xruns += more
-        if time.monotonic() - self._xrun_told >= XRUN_NOTICE_S:
+        if more and time.monotonic() - self._xrun_told >= XRUN_NOTICE_S:
             self._xrun_told = time.monotonic()
             self._tell(
                 "xrun",
                 f"The sound driver reported {self.xruns} late block{'s' * (self.xruns > 1)} "
                 "(xruns), which can each cost a moment of audio. If more follow, close other "
                 "programs or give the sound server a larger buffer.",
+            )
+
+    def _count_slips(self, more: int) -> None:
+        self._slips += more
+        if more:
+            self._tell(
+                "out_of_step",
+                f"The reference and the microphone fell out of step {self._slips} "
+                f"time{'s' * (self._slips > 1)}, and what one of them lacked was marked as lost. "
+                "Two devices' clocks drift that far apart a few times an hour, which does no harm; "
+                "one device for both avoids it. If it comes more often, a device is losing sound.",
             )
 
     def _tell(self, code: str, message: str, active: bool = True) -> None:

@@ -6,7 +6,7 @@ I/O and allocates no samples. Everything else happens in `tend`, on another thre
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,9 +15,10 @@ import numpy as np
 from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.sources.blocks import BlockReader
-from rtlms.sources.device.devices import Device, Plan
-from rtlms.sources.device.pairing import Pairing
+from rtlms.sources.device.devices import LOOPBACK_API, WASAPI, Device, Direction, Plan
+from rtlms.sources.device.pairing import Converter, Pairing
 from rtlms.sources.device.probe import BLOCK, Playback, Probe
+from rtlms.sources.device.system import LoopbackStream, mixer_channels
 from rtlms.sources.ring import Ring
 from rtlms.sources.source import Gap
 
@@ -31,22 +32,23 @@ except OSError as error:
 
 #: Frames wait this long for our parent, and the probe is made this far ahead.
 RING_S, PROBE_AHEAD_S = 5, 1
-#: Drivers flag the first blocks as late while they fill their buffers, with nothing lost.
+#: Drivers flag blocks as late while they fill their buffers, until this much has come on time.
 PRIMING_S = 0.5
 #: The driver does not say how much an xrun lost. Past this, the pause of the callbacks does.
 MEASURABLE_PAUSE_S = 0.25
 #: What is listened to waits for this much, so that uneven blocks do not click.
 LISTEN_AHEAD_S = 0.15
+#: ALSA's plugins offer a buffer of 35 ms. A busy machine overruns that, and the delay then jumps.
+PLUGIN_BUFFER_S = 0.1
 
 #: Blocks are the host's own. With any other size JACK's xruns go unreported, and the delay through
 #: PulseAudio creeps a few samples at a time.
-_OPTIONS = {"blocksize": 0, "dtype": "float32", "latency": "high"}
+_OPTIONS = {"blocksize": 0, "dtype": "float32"}
 _INVALID_SAMPLE_RATE = -9997
 
 
 def query_devices() -> list[Device]:
     apis = sounddevice.query_hostapis()
-    default_input, default_output = sounddevice.default.device
     return [
         Device(
             index,
@@ -55,8 +57,8 @@ def query_devices() -> list[Device]:
             device["max_input_channels"],
             device["max_output_channels"],
             round(device["default_samplerate"]),
-            default_input=index == default_input,
-            default_output=index == default_output,
+            default_input=index == apis[device["hostapi"]]["default_input_device"],
+            default_output=index == apis[device["hostapi"]]["default_output_device"],
         )
         for index, device in enumerate(sounddevice.query_devices())
     ]
@@ -72,12 +74,36 @@ def _opening(names: str, samplerate: int, own_rate: int) -> Iterator[None]:
                 f"{names} cannot run at {samplerate} Hz.\n"
                 f"Leave out --samplerate, or give a rate that fits, such as {own_rate}."
             ) from error
-        permission = ", and may use the microphone" if sys.platform != "linux" else ""
+        permission = ", and that rtlms may use the microphone" if sys.platform != "linux" else ""
         raise RtlmsError(
             f"{names} cannot be opened: {error.args[0].rpartition(': ')[2]}.\n"
-            f"Check that rtlms has it to itself{permission}, and that input and output belong to "
-            "one sound system in the list of rtlms devices."
+            f"Check that no other program has it to itself{permission}."
         ) from error
+
+
+def _open(
+    device: Device,
+    direction: Direction,
+    rate: int,
+    channels: Sequence[int],
+    callback: Callable[..., None],
+) -> Any:
+    """A stream in one direction that has at least these channels."""
+    served = device.is_plugin and device.name in ("default", "pulse", "pipewire")
+    # Without this, WASAPI takes only its mixer's rate.
+    converting = (
+        sounddevice.WasapiSettings(auto_convert=True) if device.host_api == WASAPI else None
+    )
+    with _opening(f"'{device.name}'", rate, device.samplerate):
+        return (sounddevice.InputStream if direction == "input" else sounddevice.OutputStream)(
+            device=device.index,
+            channels=device.width(direction, channels, mixer_channels(direction) if served else 0),
+            callback=callback,
+            samplerate=rate,
+            latency=PLUGIN_BUFFER_S if device.is_plugin else "high",
+            extra_settings=converting,
+            **_OPTIONS,
+        )
 
 
 class _Intake:
@@ -89,7 +115,7 @@ class _Intake:
         self._samplerate = samplerate
         self._last_call: float | None = None
         self._pause_s = 0.0
-        self._frames = 0
+        self._on_time = 0
 
     def put(self, status: Any, *parts: Floats) -> None:
         now = time.monotonic()
@@ -97,16 +123,13 @@ class _Intake:
             pause_s = now - self._last_call - len(parts[0]) / self._samplerate
             # A pause alone may only have been buffered, and its flag can come a callback later.
             pause_s, self._pause_s = max(pause_s, self._pause_s), 0.0 if status else pause_s
-            if status:
-                self.xruns += self._frames > PRIMING_S * self._samplerate
+            if status and self._on_time > PRIMING_S * self._samplerate:
+                self.xruns += 1
                 if pause_s > MEASURABLE_PAUSE_S:
                     self.ring.lose(round(pause_s * self._samplerate))
         self._last_call = now
-        self._frames += len(parts[0])
+        self._on_time += 0 if status else len(parts[0])
         self.ring.write(*parts)
-
-    def record(self, indata: Floats, _frames: int, _time: Any, status: Any) -> None:
-        self.put(status, indata)
 
 
 def _columns(channels: Sequence[int], offset: int = 0) -> list[int]:
@@ -120,6 +143,8 @@ class Capture:
     columns: list[int]
     streams: list[Any]
     playback: Playback | None = None
+    #: How often two streams were put back into step.
+    slips = 0
     _intakes: list[_Intake]
 
     @property
@@ -130,58 +155,77 @@ class Capture:
         """Do the work that is no callback's. Call it every few milliseconds."""
 
 
-class ProbeCapture(Capture):
-    """One full-duplex stream. The reference is what was played, fades and all."""
+class _ProbePlayer:
+    """Fills an output's buffers. What it played, fades and all, is the reference."""
 
-    def __init__(self, plan: Plan, output: Device, probe: Probe) -> None:
+    def __init__(self, plan: Plan, probe: Probe) -> None:
+        rate, references = plan.reference_samplerate, len(plan.reference_channels)
+        self.playback = Playback(rate, references, PROBE_AHEAD_S * rate + 2 * BLOCK)
+        self._probe = BlockReader(probe.blocks(rate, references), references)
+        self._outputs = list(enumerate(_columns(plan.reference_channels)))
+        self.tend()
+
+    def fill(self, outdata: Floats) -> Floats:
+        played = self.playback.take(len(outdata))
+        outdata.fill(0)
+        for reference, column in self._outputs:
+            outdata[:, column] = played[:, reference]
+        return played
+
+    def tend(self) -> None:
+        while self.playback.ring.free >= BLOCK:
+            self.playback.ring.write(self._probe.read(BLOCK))
+
+
+class DuplexCapture(Capture):
+    """One stream that plays the probe and records."""
+
+    def __init__(self, plan: Plan, probe: Probe) -> None:
+        assert plan.output
         rate, references = plan.samplerate, len(plan.reference_channels)
         inputs = max(plan.mic_channels)
-        self.playback = playback = Playback(rate, references, PROBE_AHEAD_S * rate + 2 * BLOCK)
-        self._probe = BlockReader(probe.blocks(rate, references), references)
+        self._player = player = _ProbePlayer(plan, probe)
         intake = _Intake(rate, references + inputs)
-        self._intakes, self.ring = [intake], intake.ring
+        self._intakes, self.ring, self.playback = [intake], intake.ring, player.playback
         self.columns = [*range(references), *_columns(plan.mic_channels, references)]
-        outputs = list(enumerate(_columns(plan.reference_channels)))
 
-        def callback(indata: Floats, outdata: Floats, frames: int, _time: Any, status: Any) -> None:
-            played = playback.take(frames)
-            outdata.fill(0)
-            for reference, column in outputs:
-                outdata[:, column] = played[:, reference]
-            intake.put(status, played, indata)
+        def callback(indata: Floats, outdata: Floats, _: int, _time: Any, status: Any) -> None:
+            intake.put(status, player.fill(outdata), indata[:, :inputs])
 
-        self.tend()
-        own_rate = output.samplerate if rate == plan.input.samplerate else plan.input.samplerate
-        with _opening(plan.names, rate, own_rate):
+        with _opening(plan.names, rate, plan.input.samplerate):
             stream = sounddevice.Stream(
-                device=(plan.input.index, output.index),
-                channels=(inputs, max(plan.reference_channels)),
+                device=(plan.input.index, plan.output.index),
+                channels=(
+                    plan.input.width("input", plan.mic_channels),
+                    plan.output.width("output", plan.reference_channels),
+                ),
                 callback=callback,
                 samplerate=rate,
+                latency="high",
                 **_OPTIONS,
             )
         self.streams = [stream]
 
     def tend(self) -> None:
-        assert self.playback
-        ring = self.playback.ring
-        while ring.free >= BLOCK:
-            ring.write(self._probe.read(BLOCK))
+        self._player.tend()
 
 
 def _open_input(device: Device, samplerate: int, channels: int) -> tuple[_Intake, Any]:
+    """A stream, and the intake that gets its first `channels`."""
     intake = _Intake(samplerate, channels)
-    with _opening(f"'{device.name}'", samplerate, device.samplerate):
-        return intake, sounddevice.InputStream(
-            device=device.index,
-            channels=channels,
-            callback=intake.record,
-            samplerate=samplerate,
-            **_OPTIONS,
-        )
+
+    def put(status: Any, block: Floats) -> None:
+        intake.put(status, block[:, :channels])
+
+    def callback(indata: Floats, _frames: int, _time: Any, status: Any) -> None:
+        put(status, indata)
+
+    if device.host_api == LOOPBACK_API:
+        return intake, LoopbackStream(samplerate, put)
+    return intake, _open(device, "input", samplerate, [channels], callback)
 
 
-class LoopbackCapture(Capture):
+class InputCapture(Capture):
     """One input stream, some of whose channels carry the reference."""
 
     def __init__(self, plan: Plan) -> None:
@@ -192,43 +236,45 @@ class LoopbackCapture(Capture):
 
 
 class PairedCapture(Capture):
-    """Two input streams, each on its own clock. The reference's runs at its own rate."""
+    """A stream for the microphones, and another that plays or records the reference."""
 
-    def __init__(self, plan: Plan, second: Device) -> None:
-        rate, references = plan.samplerate, max(plan.reference_channels)
-        inputs = max(plan.mic_channels)
-        reference, reference_stream = _open_input(second, second.samplerate, references)
+    def __init__(self, plan: Plan, probe: Probe) -> None:
+        rate, own_rate, channels = (
+            plan.samplerate,
+            plan.reference_samplerate,
+            plan.reference_channels,
+        )
+        self._player = None
+        if plan.output:
+            self._player = player = _ProbePlayer(plan, probe)
+            self.playback, columns = player.playback, list(range(len(channels)))
+            reference = _Intake(own_rate, len(channels))
+
+            def callback(outdata: Floats, _frames: int, _time: Any, status: Any) -> None:
+                reference.put(status, player.fill(outdata))
+
+            stream = _open(plan.output, "output", own_rate, channels, callback)
+        else:
+            assert plan.reference
+            reference, stream = _open_input(plan.reference, own_rate, max(channels))
+            columns = _columns(channels)
+        references, inputs = max(columns) + 1, max(plan.mic_channels)
         mic, mic_stream = _open_input(plan.input, rate, inputs)
-        self._intakes, self.streams = [reference, mic], [reference_stream, mic_stream]
+        self._intakes, self.streams = [reference, mic], [stream, mic_stream]
         self.ring = Ring(RING_S * rate, references + inputs)
-        self.columns = _columns(plan.reference_channels) + _columns(plan.mic_channels, references)
-        self._widths = references, inputs
-        self._convert = _Converter(second.samplerate, rate, references)
-        self._pairing = Pairing(rate, references, inputs)
+        self.columns = columns + _columns(plan.mic_channels, references)
+        self._pairing = Pairing(rate, own_rate, references, inputs)
 
     def tend(self) -> None:
+        if self._player:
+            self._player.tend()
         reference, mic = (intake.ring.read(intake.ring.capacity) for intake in self._intakes)
-        if isinstance(reference, Gap):
-            reference = np.zeros((reference.frames, self._widths[0]), np.float32)
-        if isinstance(mic, Gap):
-            self.ring.lose(mic.frames)
-            self._pairing.lose(mic.frames)
-            mic = np.empty((0, self._widths[1]), np.float32)
-        self.ring.write(*self._pairing.add(self._convert(reference), mic))
-
-
-class _Converter:
-    """From one nominal rate to another, block by block."""
-
-    def __init__(self, old_rate: int, new_rate: int, channels: int) -> None:
-        self._stream = None
-        if old_rate != new_rate:
-            import soxr
-
-            self._stream = soxr.ResampleStream(old_rate, new_rate, channels)
-
-    def __call__(self, block: Floats) -> Floats:
-        return self._stream.resample_chunk(block) if self._stream else block
+        for item in self._pairing.add(reference, mic):
+            if isinstance(item, Gap):
+                self.ring.lose(item.frames)
+            else:
+                self.ring.write(item)
+        self.slips = self._pairing.slips
 
 
 class Loudspeaker:
@@ -237,20 +283,14 @@ class Loudspeaker:
     def __init__(self, device: Device, samplerate: int) -> None:
         rate = device.samplerate
         self.playback = playback = Playback(rate, 1, rate)
-        self._convert = _Converter(samplerate, rate, 1)
+        self._convert = Converter(samplerate, rate, 1)
         self._cushion = np.zeros((round(LISTEN_AHEAD_S * rate), 1), np.float32)
 
         def callback(outdata: Floats, frames: int, _time: Any, _status: Any) -> None:
-            outdata[:] = playback.take(frames)
+            outdata.fill(0)
+            outdata[:, :2] = playback.take(frames)
 
-        with _opening(f"'{device.name}'", rate, rate):
-            self.stream = sounddevice.OutputStream(
-                device=device.index,
-                channels=min(device.outputs, 2),
-                callback=callback,
-                samplerate=rate,
-                **_OPTIONS,
-            )
+        self.stream = _open(device, "output", rate, [1, 2], callback)
 
     def play(self, block: Floats) -> None:
         """Queue (frames, 1). What comes faster than it is played is dropped."""

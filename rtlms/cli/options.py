@@ -129,7 +129,8 @@ class DeviceFlags:
     input_device: Annotated[str | None, option("NAME", "The microphones' device.")] = None
     output_device: Annotated[str | None, option("NAME", "The loudspeaker's device.")] = None
     reference_device: Annotated[
-        str | None, option("NAME", "Record the reference from this input, and play nothing.")
+        str | None,
+        option("NAME", "Record the reference: 'system' for what the computer plays, or an input."),
     ] = None
     output_channels: Annotated[
         str | None, option("1,2", "Where to play; each is a reference. [default: 1]")

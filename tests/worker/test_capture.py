@@ -1,7 +1,9 @@
 """Whatever a device delivers reaches the capture, however far behind the filter is."""
 
+import os
 import shutil
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ class Device(Scripted):
     def __init__(self, seconds, script=None):
         super().__init__(seconds, script, live=True)
         self.until = self.buffered = self.frames
+        self.emptied = False
         self.gaps = {at: item.frames for at, item in self.script.items()}
 
     @property
@@ -31,7 +34,8 @@ class Device(Scripted):
     def read(self, frames):
         if left := (self.buffered if self.closed else self.until) - self.position:
             return super().read(min(frames, left))
-        threading.Event().wait(0.01)
+        self.emptied = self.position == self.frames
+        time.sleep(0.01)
         return Block(self.reference[:0], self.mic[:0])
 
     def delivered(self):
@@ -70,7 +74,7 @@ def stalled(device, folder, storage=None):
     worker.start()
     assert stall.begun.wait(60)
     device.until = device.frames
-    wait_for(lambda: device.position == device.frames)
+    wait_for(lambda: device.emptied)
     return worker, stall
 
 
@@ -144,6 +148,18 @@ def test_a_kill_behind_a_stuck_filter_leaves_all_of_the_capture(tmp_path, monkey
     stall.go.set()
     assert worker.stop(timeout=60)
     check_nothing_is_lost(tmp_path / "as a kill leaves it", device)
+
+
+def test_the_capture_is_synced_behind_a_stuck_filter(tmp_path, monkeypatch):
+    synced = set()
+    monkeypatch.setattr("rtlms.runs.writer.SYNC_S", 0)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_size))
+    worker, stall = stalled(Device(3), tmp_path)
+    wait_for(lambda: len(load_run(tmp_path).audio_span("capture")) == 3 * RATE)
+    wait_for(lambda: (tmp_path / "capture.wav").stat().st_size in synced)
+    assert worker.status.frames < RATE
+    stall.go.set()
+    assert worker.stop(timeout=60)
 
 
 def test_the_result_so_far_says_when_the_capture_is_far_ahead(tmp_path, monkeypatch):

@@ -38,8 +38,9 @@ PRIMING_S = 0.5
 MEASURABLE_PAUSE_S = 0.25
 #: What is listened to waits for this much, so that uneven blocks do not click.
 LISTEN_AHEAD_S = 0.15
-#: ALSA's plugins offer a buffer of 35 ms. A busy machine overruns that, and the delay then jumps.
-PLUGIN_BUFFER_S = 0.1
+#: The "high" latency is 35 ms with ALSA's plugins and 10 ms with WASAPI. A busy machine overruns
+#: that, and the delay then jumps, so these get more.
+SAFE_BUFFER_S = 0.1
 
 #: Blocks are the host's own. With any other size JACK's xruns go unreported, and the delay through
 #: PulseAudio creeps a few samples at a time.
@@ -90,18 +91,16 @@ def _open(
 ) -> Any:
     """A stream in one direction that has at least these channels."""
     served = device.is_plugin and device.name in ("default", "pulse", "pipewire")
-    # Without this, WASAPI takes only its mixer's rate.
-    converting = (
-        sounddevice.WasapiSettings(auto_convert=True) if device.host_api == WASAPI else None
-    )
+    wasapi = device.host_api == WASAPI
     with _opening(f"'{device.name}'", rate, device.samplerate):
         return (sounddevice.InputStream if direction == "input" else sounddevice.OutputStream)(
             device=device.index,
             channels=device.width(direction, channels, mixer_channels(direction) if served else 0),
             callback=callback,
             samplerate=rate,
-            latency=PLUGIN_BUFFER_S if device.is_plugin else "high",
-            extra_settings=converting,
+            latency=SAFE_BUFFER_S if wasapi or device.is_plugin else "high",
+            # Without this, WASAPI takes only its mixer's rate.
+            extra_settings=sounddevice.WasapiSettings(auto_convert=True) if wasapi else None,
             **_OPTIONS,
         )
 

@@ -87,6 +87,9 @@ class PulseServer:
             self._server = None
             (self._folder / "socket").unlink(missing_ok=True)
 
+    def control(self, *command):
+        subprocess.run(["pactl", *command], check=True, capture_output=True)
+
     def play(self, sound):
         """Have another program play (frames, channels), and return at once."""
         soundfile.write(self._folder / "played.wav", sound, self.samplerate, "FLOAT")

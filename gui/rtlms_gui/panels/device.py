@@ -72,7 +72,7 @@ class DevicePage(QWidget):
         self.reference = choice(
             "What the loudspeaker plays: a probe of ours, or a signal that is only recorded",
             [(f"Play {probe} noise", probe) for probe in PROBES]
-            + [("Play a file…", PICK_FILE), ("Computer's sound", COMPUTER)]
+            + [("Play a file…", PICK_FILE), ("System sound", COMPUTER)]
             + [("Input channel", LOOPBACK), ("Another input", SECOND_INPUT)],
         )
         self.output = choice("The loudspeaker's device")

@@ -19,7 +19,7 @@ from rtlms.sources.device.devices import LOOPBACK_API, Device, Direction
 #: The mixer converts to any rate and layout. This is the usual one.
 SAMPLERATE, CHANNELS = 48_000, 2
 #: PulseAudio delivers in pieces of this length. WASAPI takes the figure as its whole buffer.
-PIECE_S, WINDOWS_BUFFER_S = 0.02, 1.0
+PIECE_S, WINDOWS_BUFFER_S = 0.01, 1.0
 
 _WINDOWS = sys.platform == "win32"
 #: SoundCard sets up COM on the thread that imports it, and not in the way that PortAudio does.
@@ -65,7 +65,7 @@ class LoopbackStream:
             self._recorder, self._silence = _thread.submit(self._open).result()
         except (AssertionError, IndexError, RuntimeError) as error:
             raise RtlmsError(
-                f"What the computer plays cannot be recorded: {error or 'unknown format'}.\n"
+                f"What the computer plays cannot be recorded: {str(error) or 'unknown format'}.\n"
                 "Check that no program has the default output to itself, or choose another "
                 "default output."
             ) from error

@@ -1,5 +1,6 @@
 """The commands and the source on a private PulseAudio server. Other programs are the witnesses."""
 
+import time
 from contextlib import closing
 
 import numpy as np
@@ -95,6 +96,30 @@ def test_the_system_reference_finds_another_programs_echo(pulse_server, tmp_path
     np.testing.assert_allclose(levels, [0.02, 0.05, 0.05], rtol=0.05)
     np.testing.assert_allclose(np.linalg.norm(run.snapshot.path[0], axis=1), [0, 1], atol=0.05)
     assert "device_lost" not in codes(run.summary)
+
+
+def test_a_reference_that_stalls_beside_a_running_microphone_is_counted_as_lost(
+    pulse_server, tmp_path
+):
+    server = pulse_server(samplerate=RATE)
+    server.control("load-module", "module-null-sink", "sink_name=other", f"rate={RATE}")
+    server.control("set-default-source", "other.monitor")
+    server.play(noise(0.05, 0.05))
+    worker = Worker(DeviceSource(DeviceSetup(reference_device="system")), Settings(tail_ms=32))
+    worker.record(tmp_path / "run")
+    worker.start()
+    wait_for(lambda: worker.status.frames > RATE)
+    server.control("suspend-sink", "speakers", "1")
+    time.sleep(0.6)
+    server.control("suspend-sink", "speakers", "0")
+    wait_for(lambda: worker.status.dropped_frames > RATE / 2)
+    end = worker.status.frames + RATE
+    wait_for(lambda: worker.status.frames > end)
+    assert worker.stop(timeout=30)
+    run = load_run(tmp_path / "run")
+    zeros = np.sum(audio(run, "capture")[RATE:, 0] == 0)
+    assert zeros == pytest.approx(run.summary["dropped_frames"], abs=0.05 * RATE)
+    assert codes(run.summary) & {"out_of_step", "device_lost"}  # the second, if we were held up
 
 
 def test_the_system_reference_returns_with_its_server(pulse_server):

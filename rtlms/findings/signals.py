@@ -32,8 +32,8 @@ class SignalWatch:
             self._gap_end,
             "dropout",
             f"{total:,} frames were lost, the last {frames:,} at {frame / self._rate:.1f} s. They "
-            "are silence in the result and were not learned from. Check the device, and the "
-            "machine's load.",
+            "are silence in the result and were not learned from. Unless another finding gives "
+            "the cause, check the device and the machine's load.",
         )
 
     def update(self, interval: Interval, identical_references: bool) -> None:

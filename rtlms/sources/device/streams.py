@@ -4,6 +4,7 @@ A callback copies between PortAudio's buffers and preallocated rings. It takes n
 I/O and allocates no samples. Everything else happens in `tend`, on another thread.
 """
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -91,6 +92,10 @@ def _open(
 ) -> Any:
     """A stream in one direction that has at least these channels."""
     served = device.is_plugin and device.name in ("default", "pulse", "pipewire")
+    if device.is_plugin and direction == "output":
+        # PortAudio has PulseAudio start on one period. A server that takes it before the second is
+        # written runs dry, and again at each restart. With this it waits for a full buffer.
+        os.environ.setdefault("PULSE_LATENCY_MSEC", f"{1000 * SAFE_BUFFER_S:.0f}")
     wasapi = device.host_api == WASAPI
     with _opening(f"'{device.name}'", rate, device.samplerate):
         return (sounddevice.InputStream if direction == "input" else sounddevice.OutputStream)(

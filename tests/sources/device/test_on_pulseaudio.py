@@ -37,15 +37,14 @@ def take(source, seconds=0.3):
     return np.concatenate(blocks)
 
 
-def test_twenty_starts_of_twenty_find_the_echo(pulse_server):
+def test_twenty_starts_of_twenty_find_the_echo(pulse_server, tmp_path):
     pulse_server()
-    results = []
-    for _ in range(20):
-        worker = Worker(DeviceSource(DeviceSetup()), Settings(tail_ms=32), duration_s=2)
-        worker.run()
-        mic, told = worker.snapshot.mics[0], {each.code for each in worker.snapshot.findings}
-        found = mic.delay_ms is not None and 0 < mic.delay_ms < 400 and "device_lost" not in told
-        results.append(found or (mic.delay_ms, told))
+    gate, results = ("--min-erle", 20, "--max-delay-ms", 400), []
+    for start in range(20):
+        result = rtlms("log", "-o", tmp_path / str(start), "--duration", 2, "--tail-ms", 32, *gate)
+        results.append(
+            (result.returncode == 0 and "was lost" not in result.stderr) or result.stderr
+        )
     assert results == [True] * 20
 
 

@@ -1,21 +1,22 @@
 """The core that every way of using rtlms runs: tracking, then measurement, then findings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from rtlms.alignment.timebase import shifted
+from rtlms.analysis.groups import active_groups
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.errors import UsageError
 from rtlms.findings.board import Board
-from rtlms.findings.path import PathWatch
+from rtlms.findings.echo import EchoWatch
 from rtlms.findings.signals import SignalWatch
 from rtlms.measurement.measurement import Measurement
 from rtlms.settings import Settings
-from rtlms.snapshot import Event, Metrics, MicState, Snapshot
+from rtlms.snapshot import Coefficients, Event, Metrics, Snapshot
 from rtlms.tracking.interval import Interval, Levels
 from rtlms.tracking.tracker import Tracker
 
@@ -24,7 +25,9 @@ class Identifier:
     """Aligns the reference, runs the filter and measures the result.
 
     The result does not depend on how the stream is cut into blocks. `listener` is given each
-    `Metrics` row and each `Event`. An identifier belongs to one thread at a time.
+    `Metrics` row and each `Event`. If the reference is a channel of the same file or device as
+    the microphones, `mic_channels` gives their numbers there. An identifier belongs to one thread
+    at a time.
     """
 
     def __init__(
@@ -34,15 +37,16 @@ class Identifier:
         references: int = 1,
         mics: int = 1,
         listener: Callable[[Metrics | Event], object] | None = None,
+        *,
+        mic_channels: Sequence[int] | None = None,
     ) -> None:
         settings = settings or Settings()
         settings.check_stream(samplerate, references, mics)
         self.samplerate, self.references, self.mics = samplerate, references, mics
-        self._listener = listener
+        self._listener, self._mic_channels = listener, mic_channels
         self._tracker = Tracker(samplerate, settings, references, mics, self._take)
         self._board = Board(samplerate, mics, self._emit)
-        self._signals = SignalWatch(samplerate, mics, self._board)
-        self._last: Interval | None = None
+        self._signals = SignalWatch(samplerate, self._board)
         self._dropped_frames = 0
         self._flat = mics == 1  # whether the residual is handed out as (frames,)
         self._start_afresh()
@@ -87,7 +91,8 @@ class Identifier:
         settings.check_stream(self.samplerate, self.references, self.mics)
         old = self.settings
         if self._tracker.configure(settings):
-            self._paths.forget_limits(self._tracker.estimate().frame)
+            for mic in self._run.mics:
+                mic.score_afresh()
         self._emit(Event(self._tracker.received, "settings", asdict(settings)))
         if settings.delay_ms not in (None, old.delay_ms):
             self._start_afresh()
@@ -99,25 +104,13 @@ class Identifier:
 
     def snapshot(self) -> Snapshot:
         """The present state. It shares nothing with the identifier."""
-        estimate, measurement, last = self._tracker.estimate(), self._measurement, self._last
-        path, offset = measurement.path(estimate)
-        error = measurement.response_error(path.shape[2])
-        active_groups = _active_groups(path, error, estimate.group_size)
-        for array in path, error, active_groups:
+        estimate, run = self._tracker.estimate(), self._run
+        path, offset, error = run.result(estimate.weights.shape[2])
+        weights, weights_offset = run.coefficients(estimate)
+        groups = [active_groups(each, error, estimate.group_size) for each in (path, weights)]
+        for array in path, weights, error, *groups:
             array.flags.writeable = False
-        played = last.reference_levels if last else (Levels(),) * self.references
-        heard = last.mic_levels if last else (Levels(),) * self.mics
-        mics = tuple(
-            MicState(
-                delay_ms=delay_ms,
-                erle_db=measurement.erle_db(m) if estimate.found[m] else None,
-                level_db=decibels(heard[m].power),
-                residual_db=decibels(last.residual_powers[m] if last else 0.0),
-                peak_db=decibels(heard[m].peak ** 2),
-                clipping=heard[m].clipped,
-            )
-            for m, delay_ms in enumerate(measurement.delays_ms(path, offset))
-        )
+        played = run.last.reference_levels if run.last else (Levels(),) * self.references
         return Snapshot(
             samplerate=self.samplerate,
             frames=estimate.frame,
@@ -125,14 +118,15 @@ class Identifier:
             path=path,
             ir_offset_samples=offset,
             response_error=error,
-            active_groups=active_groups,
+            active_groups=groups[0],
             group_size=estimate.group_size,
-            drift_ppm=estimate.drift_ppm,
+            drift_ppm=run.drift_ppm(estimate),
             dropped_frames=self._dropped_frames,
             reference_db=tuple(decibels(each.power) for each in played),
             reference_peak_db=tuple(decibels(each.peak**2) for each in played),
-            mics=mics,
+            mics=tuple(map(run.state, range(self.mics))),
             findings=self._board.all,
+            coefficients=Coefficients(weights, weights_offset, groups[1]),
         )
 
     def _emit(self, item: Metrics | Event) -> None:
@@ -141,34 +135,23 @@ class Identifier:
 
     def _start_afresh(self) -> None:
         self._tracker.reset()
-        self._measurement = Measurement(self.samplerate, self.mics)
+        self._run = Measurement(self.samplerate, self.references, self.mics)
         now = self._tracker.estimate().frame
-        self._paths = PathWatch(now, self._measurement, self._signals, self._board)
+        self._echoes = EchoWatch(now, self._run, self._board, self._mic_channels)
 
     def _take(self, interval: Interval) -> None:
-        self._last, timebase = interval, interval.estimate.timebase
-        self._measurement.add(interval)
+        timebase = interval.estimate.timebase
+        self._run.add(interval)
         for change in interval.changes:
-            if change.kind == "lock" and timebase:
-                offset = round(timebase.lag_at(change.frame))
+            if change.kind in ("lock", "window") and timebase:
+                offset = round(timebase.lag_at(change.frame)) + min(timebase.windows)
                 self._emit(Event(change.frame, "lock", {"ir_offset_samples": offset}))
-        self._signals.update(interval, self._measurement.identical_references)
-        self._paths.update(interval)
+        self._signals.update(interval, self._run)
+        self._echoes.update(interval)
         if not interval.final:
             self._board.expire(interval.stop)
-            for row in self._measurement.rows(interval) if self._listener else ():
+            for row in self._run.rows(interval) if self._listener else ():
                 self._emit(row)
-
-
-def _active_groups(path: Floats, error: Floats, size: int) -> NDArray[np.bool_]:
-    """The groups that stand clear of the path's error, or within 20 dB of the loudest."""
-    noise = np.median(error, axis=1)[:, None, None] / path.shape[2]
-    starts = np.arange(0, path.shape[2], size)
-    levels = np.add.reduceat(np.square(path, dtype=float), starts, axis=2) / size
-    active: NDArray[np.bool_] = levels > np.minimum(
-        2 * noise, 0.01 * levels.max(axis=(1, 2), keepdims=True)
-    )
-    return active
 
 
 def warm_up(settings: Settings | None = None) -> None:

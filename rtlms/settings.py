@@ -22,9 +22,11 @@ MIN_TAIL_MS, MAX_TAIL_MS = 1.0, 10_000.0
 #: Taps of all paths together. It keeps the identifier's memory near a gigabyte at the most.
 MAX_TOTAL_TAPS = 8_000_000
 #: The delays that are searched. A delay that the user states may lie further out.
-MIN_DELAY_MS, MAX_DELAY_MS = -500.0, 1000.0
+MIN_DELAY_MS, MAX_DELAY_MS = -500.0, 3000.0
 MAX_STATED_DELAY_MS = 30_000.0
-MAX_DRIFT_PPM = 500.0
+MAX_DRIFT_PPM = 1000.0
+#: Separate echoes, each with a tail of its own.
+MAX_ECHOES = 4
 
 _FILTER_FIELDS = {"algorithm", "parameters", "group_size"}
 

@@ -4,7 +4,7 @@ Microphones are numbered from 1, as on the command line. What is unknown is None
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +15,9 @@ from rtlms.settings import Settings
 
 #: Levels are dB relative to a mean square of 1. Digital silence reads as this.
 SILENCE_DB = -200.0
+
+#: Who is sounding in a microphone: nobody, the echo alone, the near end alone, or both.
+Sounding = Literal["nobody", "echo", "near", "both"]
 
 
 @dataclass(frozen=True)
@@ -61,18 +64,49 @@ class Metrics:
     mu: float | None  # the filter's step size, in the filter's own terms
     rho: float | None  # the strength of its attraction
     double_talk: bool
+    sounding: Sounding = "nobody"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A part of the run, and the ERLE where the echo sounded alone in it."""
+
+    start_s: float
+    end_s: float
+    erle_db: float
 
 
 @dataclass(frozen=True)
 class MicState:
-    """One microphone's result so far."""
+    """One microphone's result, over the whole run so far."""
 
-    delay_ms: float | None  # None when no echo is found
-    erle_db: float | None  # over the last seconds in which the reference was active
+    delay_ms: float | None  # the largest tap of the echo that has the most energy
+    erle_db: float | None  # where the echo sounded alone, once the filter had converged
     level_db: float  # over the last 100 ms, as are the next three
     residual_db: float
     peak_db: float
     clipping: bool
+    erle_withheld: str | None = None  # why `erle_db` is None
+    recent_erle_db: float | None = None  # the same, over the last seconds of the echo alone
+    worst: Stretch | None = None  # the second with the least ERLE
+    converged_s: float | None = None  # from the echo's first sound
+    echo_db: float | None = None  # the microphone's level where the echo sounded alone
+    delay_range_ms: tuple[float, float] | None = None
+    echoes_ms: tuple[float, ...] = ()  # the delay of each separate echo
+    #: Seconds of each kind of `Sounding`.
+    sounding_s: Mapping[str, float] = field(default_factory=dict)
+    #: What the residual was made of while the echo sounded, as shares that sum to 1: `noise`,
+    #: `talker`, `distortion`, `gain_changes`, `path_changes`, `long_tail` and `unexplained`.
+    shares: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """The filter's weights of the moment, laid out as a snapshot's path is."""
+
+    path: Floats
+    ir_offset_samples: int
+    active_groups: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -82,7 +116,8 @@ class Snapshot:
     samplerate: int
     frames: int
     settings: Settings
-    #: (mics, references, taps), float32. All zero for a microphone in which no echo is found.
+    #: (mics, references, taps), float32: the last steady path that had an echo, or zeros if none
+    #: had. With separate echoes it is longer than the tail.
     path: Floats
     #: The lag of the path's first tap.
     ir_offset_samples: int
@@ -98,3 +133,9 @@ class Snapshot:
     reference_peak_db: tuple[float, ...]
     mics: tuple[MicState, ...]
     findings: tuple[Finding, ...]
+    #: A stored snapshot has none.
+    coefficients: Coefficients | None = None
+
+    def momentary(self) -> "Snapshot":
+        """The same, with the filter's present coefficients in place of the result."""
+        return replace(self, **vars(self.coefficients)) if self.coefficients else self

@@ -1,5 +1,6 @@
 """Bulk delay between the references and each microphone, by GCC-PHAT."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,21 +9,23 @@ from scipy.fft import irfft, next_fast_len, rfft
 from rtlms.alignment.phase_transform import phase_transform
 from rtlms.arrays import Floats
 
-#: Frequencies count less from here up, where a telephone's echo has ended and only noise is left.
-VOICE_HZ = 5000.0
-#: The peak must stand this far above every lag that is not near it. A tone's peaks are all alike.
-MIN_PEAK_RATIO = 1.7
-#: Near it lie the arrivals before it, and the reflections after it.
+#: Frequencies count less from a corner up, where an echo has ended and only noise is left: first a
+#: telephone's, then a subwoofer's. A band needs so many periods of its corner.
+CORNERS_HZ, LEAST_PERIODS = (5000.0, 120.0), 120
+#: Near a peak lie the arrivals before it, and the reflections after it.
 BEFORE_S, AFTER_S = 0.05, 0.15
-#: It must stand this far above their median too: early in a stream there are no other lags.
-MIN_NEAR_RATIO = 9.0
-#: A peak that stands this many times above the median lag may have company: a second loudspeaker,
-#: or the beat of a piece of music. It need then only be clearly the highest.
-TOWERING = 25.0
-MIN_TOWER_RATIO = 1.25
+#: It must stand so far above their median, in each band: early in a stream there are no other lags.
+CONTRASTS = 9.0, 6.0
+#: It must stand this far above every other lag, as a tone's peaks are all alike. One other may come
+#: close, as a second echo does, if all the rest are that far below.
+PEAK_RATIO, PAIR_RATIO = 1.7, 2.2
+#: A peak that stands this many times above the median lag need only be clearly the highest or,
+#: with so much sound, the highest at all: a loop never has a clear one.
+TOWERING, TOWER_RATIO, PATIENCE_S = 25.0, 1.25, 3.5
 #: The peak must gather from this many pieces of time or more, not from one chance pair of clicks.
-PIECE_S = 0.02
-MIN_PIECES = 6.0
+PIECE_S, MIN_PIECES = 0.02, 6.0
+#: One that falls short of all that is still a hint with this contrast and this ratio.
+HINT_CONTRAST, HINT_RATIO = 6.5, 1.25
 #: An earlier lag is an arrival if it reaches this share of the peak, and stands clear of chance.
 ARRIVAL_SHARE = 0.25
 
@@ -33,46 +36,67 @@ class Delay:
 
     peak: int
     first_arrival: int
+    sure: bool  # or only a hint
 
 
-def find_delays(reference: Floats, mic: Floats, lowest: int, samplerate: int) -> list[Delay | None]:
-    """The delay of each microphone, or None where there is no reliable one.
+def find_delays(
+    reference: Floats, mic: Floats, lowest: int, samplerate: int, known: Sequence[range] = ()
+) -> list[Delay | None]:
+    """The delay of each microphone, or None where there is no sign of one.
 
     Both are (channels, frames). The reference is longer by the span of lags to search: it ends
-    `lowest` frames before the microphone does.
+    `lowest` frames before the microphone does. To find a further echo, give a residual and the lags
+    of the `known` ones: a towering peak then competes only with those.
     """
     reference, frames = phase_transform(reference, samplerate), mic.shape[1]
     span = reference.shape[1] - frames
     size = next_fast_len(reference.shape[1], real=True)
     spectra = rfft(reference, size)
-    spectra /= (
-        1 + np.linspace(0, samplerate / 2 / VOICE_HZ, spectra.shape[1], dtype=np.float32) ** 2
-    )
-    delays: list[Delay | None] = []
-    for channel in mic:
-        heard = phase_transform(channel[None], samplerate)[0]
-        heights = np.abs(irfft(spectra * rfft(heard, size).conj(), size)[:, span::-1])
-        loudest, peak = divmod(int(heights.argmax()), span + 1)
-        first = _first_arrival(heights.max(axis=0), peak, samplerate)
-        products = reference[loudest, span - peak :][:frames] * heard
-        if first is not None and _pieces(products, samplerate) >= MIN_PIECES:
-            delays.append(Delay(lowest + peak, lowest + first))
-        else:
-            delays.append(None)
-    return delays
+    hz = np.linspace(0, samplerate / 2, spectra.shape[1], dtype=np.float32)
+    taken = [slice(max(each.start - lowest, 0), max(each.stop - lowest, 0)) for each in known]
+    tower_ratio = 1.0 if frames > PATIENCE_S * samplerate and not known else TOWER_RATIO
+
+    def find(heard: Floats) -> Delay | None:
+        hint, conjugate = None, rfft(heard, size).conj()
+        for corner_hz, contrast in zip(CORNERS_HZ, CONTRASTS, strict=True):
+            if frames * corner_hz < LEAST_PERIODS * samplerate:
+                break
+            weighted = spectra / (1 + (hz / corner_hz) ** 2)
+            heights = np.abs(irfft(weighted * conjugate, size)[:, span::-1])
+            found = _judge(heights.max(axis=0), samplerate, contrast, tower_ratio, taken)
+            if found:
+                played = irfft(weighted[heights[:, found.peak].argmax()], size)[span - found.peak :]
+                sure = found.sure and _pieces(played[:frames] * heard, samplerate) >= MIN_PIECES
+                found = Delay(lowest + found.peak, lowest + found.first_arrival, sure)
+                if sure:
+                    return found
+                hint = hint or found
+        return hint
+
+    return [find(phase_transform(channel[None], samplerate)[0]) for channel in mic]
 
 
-def _first_arrival(heights: Floats, peak: int, samplerate: int) -> int | None:
-    """None unless the peak stands out."""
-    start, stop = max(peak - round(BEFORE_S * samplerate), 0), peak + round(AFTER_S * samplerate)
-    other = max(heights[:start].max(initial=0), heights[stop:].max(initial=0))
-    near = np.median(heights[start:stop:4])
-    towers = heights[peak] > TOWERING * max(near, np.median(heights[::16]))
-    least = max((MIN_TOWER_RATIO if towers else MIN_PEAK_RATIO) * other, MIN_NEAR_RATIO * near)
-    if heights[peak] <= least:
+def _judge(
+    heights: Floats, samplerate: int, contrast: float, tower_ratio: float, taken: list[slice]
+) -> Delay | None:
+    """The highest lag, if it stands out."""
+    before, after = round(BEFORE_S * samplerate), round(AFTER_S * samplerate)
+    top = heights[peak := int(heights.argmax())]
+    start, stop, far = max(peak - before, 0), peak + after, heights.copy()
+    far[start:stop] = 0
+    other, near = far[second := int(far.argmax())], np.median(heights[start:stop:4])
+    far[max(second - before, 0) : second + after] = 0
+    sure = top > max(min(PEAK_RATIO * other, PAIR_RATIO * far.max()), contrast * near)
+    if top > TOWERING * max(near, np.median(heights[::16])):
+        sure |= top >= tower_ratio * max(
+            (heights[lags].max(initial=0) for lags in taken), default=other
+        )
+    elif any(0 <= peak - lags.stop < after for lags in taken):
+        return None  # where a window ends, the rest of its own echo looks like a peak
+    if not (sure or top > max(HINT_RATIO * other, HINT_CONTRAST * near)):
         return None
-    chance = min(MIN_PEAK_RATIO * other, heights[peak])
-    return start + int(np.argmax(heights[start:] >= max(ARRIVAL_SHARE * heights[peak], chance)))
+    least = max(ARRIVAL_SHARE * top, min(PEAK_RATIO * other, top))
+    return Delay(peak, start + int(np.argmax(heights[start:] >= least)), bool(sure))
 
 
 def _pieces(products: Floats, samplerate: int) -> float:

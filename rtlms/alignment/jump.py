@@ -9,11 +9,12 @@ from rtlms.arrays import Floats
 
 
 def find_jump(
-    echo: Floats, mic: Floats, lowest: int, samplerate: int
+    echo: Floats, mic: Floats, present: Floats, lowest: int, samplerate: int
 ) -> tuple[float, Agreement, Agreement]:
     """How many samples later than `echo` the microphone fits it best, how well, and how well as is.
 
     `echo` is longer by the span of jumps to search: it ends `lowest` frames before `mic` does.
+    `present` is 0 for samples that the microphone lost, and 1 for the others.
     """
     frames, span = len(mic), len(echo) - len(mic)
     size = next_fast_len(len(echo), real=True)
@@ -21,8 +22,16 @@ def find_jump(
         rfft(phase_transform(each[None], samplerate)[0], size) for each in (echo, mic)
     )
     lag = int(irfft(expected * heard.conj(), size)[span::-1].argmax())
-    fraction, there = _refine(echo[span - lag :][:frames], mic, 3)
-    return lowest + lag + fraction, there, _refine(echo[span + lowest :][:frames], mic, 1)[1]
+    fraction, there = _refine(echo[span - lag :][:frames] * present, mic, 3)
+    return (
+        lowest + lag + fraction,
+        there,
+        agreement_of(echo[span + lowest :][:frames] * present, mic),
+    )
+
+
+def agreement_of(echo: Floats, mic: Floats) -> Agreement:
+    return _refine(echo, mic, 1)[1]
 
 
 def _refine(echo: Floats, mic: Floats, passes: int) -> tuple[float, Agreement]:

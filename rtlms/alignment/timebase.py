@@ -52,11 +52,16 @@ def resample(read: Callable[[int, int], Floats], first: float, pace: float, fram
 
 @dataclass(frozen=True)
 class Timebase:
-    """The filter's first tap lies `lag` samples back at `frame`, and `slope` more each frame."""
+    """The filter's first tap lies `lag` samples back at `frame`, and `slope` more each frame.
+
+    Each separate echo has a window of taps, so many samples after the first window. The filter
+    takes each as more references, so the lags between the windows cost nothing.
+    """
 
     frame: int
     lag: float
     slope: float = 0.0
+    windows: tuple[int, ...] = (0,)
 
     def lag_at(self, frame: int) -> float:
         return self.lag + self.slope * (frame - self.frame)
@@ -64,19 +69,32 @@ class Timebase:
     def moved(self, frame: int, by: float = 0.0, slope: float | None = None) -> "Timebase":
         """The line that goes on from `frame`."""
         lag = round(self.lag_at(frame) + by, 9)  # so that a whole lag is exactly whole
-        return Timebase(frame, lag, self.slope if slope is None else slope)
+        return Timebase(frame, lag, self.slope if slope is None else slope, self.windows)
 
     def read(self, read: Callable[[int, int], Floats], start: int, stop: int) -> Floats:
-        """The reference as the filter sees it over these microphone frames."""
-        return resample(read, start - self.lag_at(start), 1 - self.slope, stop - start)
+        """What the filter sees over these microphone frames: (windows x references, frames)."""
+        first, pace = start - self.lag_at(start), 1 - self.slope
+        blocks = [resample(read, first - each * pace, pace, stop - start) for each in self.windows]
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
     def fold(self, weights: Floats, frame: int) -> tuple[Floats, int]:
         """Weights as a path on the reference's own samples at `frame`, and its first lag."""
-        lag, taps = self.lag_at(frame), weights.shape[-1]
-        pace = 1 / (1 - self.slope)
-        if lag == round(lag) and not self.slope:
-            return weights, round(lag)
-        return shifted(weights, (round(lag) - lag) * pace, taps, pace), round(lag)
+        parts, pace = [], 1 / (1 - self.slope)
+        for window, part in zip(self.windows, np.split(weights, len(self.windows), 1), strict=True):
+            lag = self.lag_at(frame) + window / pace
+            parts.append(
+                (shifted(part, (round(lag) - lag) * pace, part.shape[2], pace), round(lag))
+            )
+        return overlay(parts)
+
+
+def overlay(paths: list[tuple[Floats, int]]) -> tuple[Floats, int]:
+    """The sum of paths that each start at a lag of their own, and its first lag."""
+    first, last = min(lag for _, lag in paths), max(lag + each.shape[-1] for each, lag in paths)
+    total = np.zeros((*paths[0][0].shape[:-1], last - first), np.float32)
+    for path, lag in paths:
+        total[..., lag - first :][..., : path.shape[-1]] += path
+    return total, first
 
 
 def shifted(weights: Floats, first: float, taps: int, pace: float = 1.0) -> Floats:

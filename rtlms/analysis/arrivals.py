@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rtlms.analysis.figure import NO_CLEAR_SIGN, Figure, withheld
+from rtlms.analysis.band import band_means, fft_size
+from rtlms.analysis.figure import NO_CLEAR_SIGN, NO_WIDE_BAND, Figure, withheld
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 
@@ -18,6 +19,9 @@ _ARRIVAL_S = 0.001
 _OVERSAMPLING = 16
 #: A polarity needs a swing that is this much larger than the one the other way.
 _SIGN_MARGIN = 1.05
+#: And a path whose third-octaves within this share of the strongest span so many octaves, up to at
+#: least this frequency. A narrower one rings, and its largest swing may go either way.
+_PASSBAND_SHARE, _MIN_OCTAVES, _MIN_TOP_HZ = 0.01, 2.5, 1000.0
 #: A reflection is within 25 dB of the direct sound...
 _MIN_REFLECTION_SHARE = 10**-2.5
 #: ...and this far above the median of its surroundings, which diffuse sound is once in 2 ** 16.
@@ -53,10 +57,20 @@ def direct_sound(taps: Floats, samplerate: int) -> Direct:
     top = int(np.argmax(np.abs(fine)))
     sign = np.sign(fine[top])
     clear = abs(fine[top]) > _SIGN_MARGIN * np.max(-sign * fine)
+    polarity = Figure(int(sign)) if clear else withheld(NO_CLEAR_SIGN)
     return Direct(
         tap=max(peak - reach // 2 + top / _OVERSAMPLING, 0),
-        polarity=Figure(int(sign)) if clear else withheld(NO_CLEAR_SIGN),
+        polarity=polarity if _is_wide(taps, samplerate) else withheld(NO_WIDE_BAND),
     )
+
+
+def _is_wide(taps: Floats, samplerate: int) -> bool:
+    edges = 2 ** np.arange(np.log2(20), np.log2(samplerate / 2), 1 / 3)
+    power = np.abs(np.fft.rfft(taps, fft_size(len(taps)))) ** 2
+    bands = band_means(power, edges[:-1] * 2 / samplerate, edges[1:] * 2 / samplerate)
+    passed = np.flatnonzero(bands >= _PASSBAND_SHARE * bands.max())
+    low, high = edges[passed[0]], edges[passed[-1] + 1]
+    return bool(high >= max(low * 2**_MIN_OCTAVES, min(_MIN_TOP_HZ, samplerate / 4)))
 
 
 def reflections(

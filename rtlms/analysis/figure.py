@@ -7,6 +7,7 @@ TOO_NOISY = "Noise hides too much of the path. Measure for longer, louder or in 
 TAIL_TOO_SHORT = "The sound has not died away by the end of the tail. Lengthen --tail-ms."
 TOO_NARROW = "The reference leaves too much of 350 to 2800 Hz unmeasured. Use a noise probe."
 TOO_DRY = "The direct sound dominates, and leaves too little reverberation to measure."
+NO_WIDE_BAND = "The path passes too narrow a band for its direct sound to show a polarity."
 NO_CLEAR_SIGN = "The direct sound swings about equally far both ways."
 
 

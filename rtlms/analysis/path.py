@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from rtlms.alignment.echoes import echo_onsets
 from rtlms.analysis.arrivals import Reflection, direct_sound, reflections
 from rtlms.analysis.band import known_path
 from rtlms.analysis.decay import decay
@@ -16,6 +17,8 @@ from rtlms.snapshot import Snapshot
 ROOM_BAND_HZ = (355.0, 2800.0)
 #: The echo return loss is given if the taps hold this share of the echo: it is then within 1 dB.
 _MIN_SHARE_HELD = 0.8
+#: What is kept before an echo that is cut out of a longer path.
+_LEAD_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,10 @@ class PathReading:
 
 
 def read_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> PathReading:
-    """Microphones and references count from 1."""
+    """Microphones and references count from 1. Of separate echoes, the strongest is read."""
     if not snapshot.path[mic - 1, reference - 1].any():
         return _nothing(NO_ECHO)
+    snapshot = _strongest_echo(snapshot, mic, reference)
     path = known_path(snapshot, mic, reference)
     if path is None:
         return _nothing(TOO_NOISY)
@@ -69,6 +73,22 @@ def read_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> PathReadi
         decay_ms=room.time_ms,
         decay_db=room.level_db,
     )
+
+
+def _strongest_echo(snapshot: Snapshot, mic: int, reference: int) -> Snapshot:
+    """A path that is longer than the tail, cut to that echo: the gaps would pass for a decay."""
+    taps, rate = snapshot.path[mic - 1, reference - 1], snapshot.samplerate
+    if len(taps) <= snapshot.settings.taps(rate) or not snapshot.mics[mic - 1].echoes_ms:
+        return snapshot
+    offset, state = snapshot.ir_offset_samples, snapshot.mics[mic - 1]
+    peak = round((state.delay_ms or 0) * rate / 1000) - offset
+    onsets, lead = np.array(echo_onsets(taps[None], rate), int), round(_LEAD_S * rate)
+    start = max(int(onsets[onsets <= peak].max(initial=0)) - lead, 0)
+    stop = int(onsets[onsets > peak].min(initial=len(taps)))
+    if not len(held := start + np.flatnonzero(taps[start:stop])):
+        return snapshot
+    path = snapshot.path[..., held[0] : held[-1] + 1]
+    return replace(snapshot, path=path, ir_offset_samples=offset + int(held[0]))
 
 
 def _nothing(reason: str) -> PathReading:

@@ -4,10 +4,12 @@ import numpy as np
 
 from rtlms.dsp.decibels import decibels
 from rtlms.findings.board import Board
+from rtlms.measurement.measurement import Measurement
+from rtlms.measurement.presence import MUTED
 from rtlms.tracking.interval import INTERVAL, Interval
 
-#: A reference is silent after so long; a microphone, after that.
-REFERENCE_PATIENCE, MIC_PATIENCE = INTERVAL.count(3), INTERVAL.count(1)
+#: A reference is silent after so long.
+REFERENCE_PATIENCE = INTERVAL.count(3)
 #: A reference that has never passed this level, and has left no echo, is silent.
 SILENT_REFERENCE_DB = -80.0
 
@@ -15,15 +17,11 @@ SILENT_REFERENCE_DB = -80.0
 class SignalWatch:
     """Updated after each interval."""
 
-    def __init__(self, samplerate: int, mics: int, board: Board) -> None:
-        self._board, self._rate, self._silent = board, samplerate, [0] * mics
+    def __init__(self, samplerate: int, board: Board) -> None:
+        self._board, self._rate = board, samplerate
         self._loudest = 0.0
         self._intervals = self._gap_end = self._bad_count = 0
         self._first_bad = ""
-
-    def is_silent(self, mic: int) -> bool:
-        """Whether a microphone, counted from 1, or the reference is too silent for an echo."""
-        return self._board.is_active("reference_silent") or self._board.is_active("mic_silent", mic)
 
     def frames_lost(self, frame: int, frames: int, total: int) -> None:
         self._gap_end = frame + frames
@@ -36,7 +34,7 @@ class SignalWatch:
             "the cause, check the device and the machine's load.",
         )
 
-    def update(self, interval: Interval, identical_references: bool) -> None:
+    def update(self, interval: Interval, run: Measurement) -> None:
         self._report_bad_samples(interval)
         if interval.final:
             self._finish(interval)
@@ -49,11 +47,11 @@ class SignalWatch:
             "Both reference channels carry the same signal, so they count as one. To tell two "
             "loudspeakers apart, play different signals on them."
         )
-        self._board.state(now, "identical_references", same if identical_references else None)
+        self._board.state(now, "identical_references", same if run.identical_references else None)
         for m, levels in enumerate(interval.mic_levels):
-            self._silent[m] = 0 if levels.power or gap else self._silent[m] + 1
-            if self._silent[m] >= MIC_PATIENCE:
-                self._report_silent(now, m + 1)
+            muted_at = run.mics[m].presence.muted_at
+            if muted_at is not None and not (run.lead and run.lead.swapped):
+                self._report_silent(muted_at, now, m + 1)
             if levels.clipped:
                 self._board.happen(
                     interval.start,
@@ -71,17 +69,18 @@ class SignalWatch:
         if played.size:
             self._loudest = max(self._loudest, float(played.var(axis=1).sum()))
             self._watch_reference(interval, overdue=True)
-        if self._intervals < MIC_PATIENCE and heard.size and not self._gap_end:
+        if self._intervals < MUTED and heard.size and not self._gap_end:
             for m in np.flatnonzero(~heard.any(axis=1)).tolist():
-                self._report_silent(interval.stop, m + 1)
+                self._report_silent(0, interval.stop, m + 1)
 
-    def _report_silent(self, now: int, mic: int) -> None:
+    def _report_silent(self, since: int, now: int, mic: int) -> None:
         self._board.happen(
-            now,
+            since,
             now,
             "mic_silent",
-            f"{self._board.name(mic).capitalize()} gives only zeros. It is muted, or this program "
-            "has no permission to use it: check the mute switch and the system's privacy settings.",
+            f"{self._board.name(mic).capitalize()} gave only zeros from {since / self._rate:.1f} s "
+            "on. It is muted, or this program has no "
+            "permission to use it: check the mute switch and the system's privacy settings.",
             mic,
         )
 

@@ -1,136 +1,207 @@
-"""Gathers intervals into the figures that a snapshot and a row of metrics give."""
-
-from collections import deque
+"""Gathers intervals into what a snapshot and a row of metrics give."""
 
 import numpy as np
-from scipy.fft import rfft
 
+from rtlms.alignment.timebase import overlay
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
-from rtlms.settings import INTERVALS_A_SECOND
-from rtlms.snapshot import Metrics
-from rtlms.tracking.interval import BUFFER_S, INTERVAL, Estimate, Interval
-from rtlms.tracking.scoring import spectrum_size
+from rtlms.measurement import reference
+from rtlms.measurement.ledger import erle_db
+from rtlms.measurement.microphone import MicMeasurement
+from rtlms.measurement.talk import Bands
+from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND, MAX_DELAY_MS
+from rtlms.snapshot import Metrics, MicState
+from rtlms.tracking.interval import BUFFER_S, INTERVAL, Estimate, Interval, Levels
+from rtlms.tracking.scoring import Scorer
 
-#: The reported ERLE covers the later half of the scored intervals, and at most so long.
-ERLE_SPAN = INTERVAL.count(5)
 #: A least-squares fit would have this share of the error that an adaptive filter has.
 EFFICIENCY = 0.5
-INFORMATION_FADE = INTERVAL.fade(50)
 #: References whose difference has this share of their power, or less, are the same.
 IDENTICAL_SHARE = 1e-6
-#: A reference can show a delay if this many hertz lie within this share of its strongest.
-MIN_BANDWIDTH_HZ, BANDWIDTH_SHARE = 400.0, 1e-4
-#: An echo is missing when the reference has been active for so long without one.
-PATIENCE = INTERVAL.count(3)
-
-
-def _erle_db(mic: float, residual: float) -> float | None:
-    """A silent microphone has none."""
-    return decibels(mic / max(residual, 1e-15 * mic)) if mic > 0 else None
-
-
-def _is_broadband(reference: Floats, samplerate: int) -> bool:
-    """Whether (channels, frames) is more than a few tones."""
-    size = samplerate // 8
-    frames = reference[:, reference.shape[1] % size :].reshape(-1, size)
-    power = np.square(np.abs(rfft(frames * np.blackman(size)))).sum(axis=0)
-    bins = np.count_nonzero(power > BANDWIDTH_SHARE * power.max())
-    return bool(bins * samplerate / size >= MIN_BANDWIDTH_HZ)
+#: Times count while the reference is active. An echo is missing after so long without one.
+PATIENCE = INTERVAL.count(MAX_DELAY_MS / 1000 + 0.6)
+#: A loop is looked for at these times, and at multiples of the last for as long as there is one.
+LOOP_TESTS = [INTERVAL.count(s) for s in (2, 4, 7.5)]
+#: A microphone that leads is looked for then, and ever less often, if under this much is cancelled.
+FIRST_LEAD_TEST, LEAD_TEST_GROWTH, POOR_DB = PATIENCE, 3, 6.0
 
 
 class Measurement:
-    """Of one path, or of several in turn. A reset takes a new one."""
+    """Of one run. A reset takes a new one."""
 
-    def __init__(self, samplerate: int, mics: int) -> None:
-        self._rate, self._frames = samplerate, samplerate // INTERVALS_A_SECOND
-        self._information = np.zeros((mics, spectrum_size(self._frames) // 2 + 1))
-        self._powers = [deque[tuple[float, float]](maxlen=2 * ERLE_SPAN) for _ in range(mics)]
+    def __init__(self, samplerate: int, references: int, mics: int) -> None:
+        self._rate, self._references = samplerate, references
+        self._frames = samplerate // INTERVALS_A_SECOND
+        scorer = Scorer(self._frames)
+        self._bands, self._bins = Bands(samplerate, scorer.bins), scorer.bins
+        self.mics = [MicMeasurement(m, self._bands, scorer) for m in range(mics)]
+        self.last: Interval | None = None
+        self._delays_ms: list[float | None] = [None] * mics
         self._sum_power = self._difference_power = 0.0
-        self._unheard = [0] * mics
-        self.intervals = 0
-        #: For each microphone: no echo was found in time; the reference was fit to show a delay.
-        self.missing, self.broadband = [False] * mics, [False] * mics
+        #: Active intervals so far, and since an echo was last there.
+        self.active = self._heard = 0
+        self._next_lead_test = FIRST_LEAD_TEST
+        self.lead: reference.Lead | None = None
+        self.broadband = self.looped = False
 
     @property
     def identical_references(self) -> bool:
         return self._difference_power < IDENTICAL_SHARE * self._sum_power
 
-    def add(self, interval: Interval) -> None:
-        self.intervals += not interval.final
-        if scores := interval.scores:
-            self._information *= INFORMATION_FADE
-            for m, score in enumerate(scores):
-                self._information[m] += score.information
-                if score.echo:
-                    self._powers[m].append((score.mic, score.residual))
-        if any(change.kind != "jump" and not change.samples for change in interval.changes):
-            self._information[:] = 0  # the path is another one now
-            for powers in self._powers:
-                powers.clear()
-        if len(interval.reference_levels) > 1 and not interval.final:
-            left, right = interval.reference.raw(interval.start, interval.stop)
-            self._sum_power += sum(each.power for each in interval.reference_levels)
-            self._difference_power += float((left - right).var())
-        self._judge_bandwidth(interval)
+    @property
+    def waited(self) -> bool:
+        """Whether an echo has had the time to show."""
+        return self.active >= PATIENCE or bool(self.last and self.last.final)
 
-    def erle_db(self, mic: int) -> float | None:
-        powers = list(self._powers[mic])
-        later = powers[len(powers) // 2 :]
-        return _erle_db(sum(each[0] for each in later), sum(each[1] for each in later))
+    @property
+    def shows_delay(self) -> bool:
+        return self.broadband and not self.looped
 
-    def response_error(self, taps: int) -> Floats:
-        """What the signal and the noise so far leave of each frequency's squared error."""
-        information = self._information.copy()
+    def drift_ppm(self, estimate: Estimate) -> float | None:
+        """The present one or, once the echo has stopped, that of the result."""
+        held = [mic.path.held.estimate for mic in self.mics if mic.path.held]
+        there = any(not mic.presence.waiting for mic in self.mics) and any(estimate.found)
+        return (estimate if there or not held else held[0]).drift_ppm
+
+    def add(self, now: Interval) -> None:
+        self.last, self.active = now, self.active + now.active
+        self._heard += now.active and any(now.estimate.found)
+        self._judge_reference(now)
+        self._delays_ms = self._present_delays_ms(now.estimate)
+        if now.spectra:
+            played = self._bands.sum(now.spectra.reference)
+            heard, echoes, residuals = self._bands.power(np.stack(now.spectra[:3]))
+            for m, mic in enumerate(self.mics):
+                searching = not (mic.path.held or now.echoes[m].found or self.waited)
+                bands = np.stack((played, echoes[m], residuals[m], heard[m]))
+                mic.update(now, bands, searching and now.active, self._delays_ms[m])
+        else:
+            for mic in self.mics:
+                mic.finish(now)
+        self._judge_order(now)
+
+    def result(self, taps: int) -> tuple[Floats, int, Floats]:
+        """The paths, (mics, references, taps); their first lag; and their response's error."""
+        parts, information = [], np.zeros((len(self.mics), self._bins))
+        for m, mic in enumerate(self.mics):
+            if held := mic.path.held:
+                path, lag = held.taps
+                parts.append((np.zeros((len(self.mics), *path.shape), np.float32), lag))
+                parts[-1][0][m], information[m] = path, held.information
+                taps = held.estimate.weights[m].size // self._references
+        empty = np.zeros((len(self.mics), self._references, taps), np.float32)
+        path, lag = overlay(parts or [(empty, 0)])
         information[:, :2], information[:, -2:] = information[:, 2:3], information[:, -3:-2]
         with np.errstate(divide="ignore", over="ignore"):
-            error: Floats = taps / (EFFICIENCY * self._frames * information)
-        return error
+            error = taps / (EFFICIENCY * self._frames * information)
+        return self._merged(path), lag, error
 
-    def path(self, estimate: Estimate) -> tuple[Floats, int]:
-        """(mics, references, taps) on the reference's own samples, and the first tap's lag."""
-        path = np.where(np.array(estimate.found)[:, None, None], estimate.weights, 0)
-        if self.identical_references:
-            path = path.sum(axis=1, keepdims=True)
-        return estimate.timebase.fold(path, estimate.frame) if estimate.timebase else (path, 0)
+    def coefficients(self, estimate: Estimate) -> tuple[Floats, int]:
+        """The present weights as paths, and their first lag."""
+        weights = np.where(np.array(estimate.found)[:, None, None], estimate.weights, 0)
+        if not estimate.timebase:
+            return self._merged(weights), 0
+        path, lag = estimate.timebase.fold(weights, estimate.frame)
+        return self._merged(path), lag
 
-    def delays_ms(self, path: Floats, offset: int) -> list[float | None]:
-        """The lag of each microphone's largest tap, where that means something."""
-        delays: list[float | None] = []
-        for taps, broadband in zip(path, self.broadband, strict=True):
-            peak = int(np.abs(taps).argmax())
-            lag = offset + peak % taps.shape[1]
-            delays.append(lag * 1000 / self._rate if broadband and taps.flat[peak] else None)
-        return delays
+    def state(self, m: int) -> MicState:
+        mic, last = self.mics[m], self.last
+        held, totals = mic.path.held, mic.ledger.totals
+        echoes = held.echoes if held and self.shows_delay and held.taps[0].any() else []
+        delay_ms = max(echoes, key=lambda each: each[1])[0] if echoes else None
+        delays = [] if delay_ms is None else [delay_ms, *(mic.delay_range_ms or ())]
+        levels, sums = last.mic_levels[m] if last else Levels(), totals.sums
+        erle, converged_s = erle_db(sums.mic, sums.residual), None
+        if totals.converged_s is not None and mic.first_echo_s is not None:
+            converged_s = round(max(totals.converged_s - mic.first_echo_s, 0.0), 1)
+        reason = "The echo never sounded alone for long enough." if held else "No echo was found."
+        return MicState(
+            delay_ms=delay_ms,
+            erle_db=erle,
+            level_db=decibels(levels.power),
+            residual_db=decibels(last.residual_powers[m] if last else 0.0),
+            peak_db=decibels(levels.peak**2),
+            clipping=levels.clipped,
+            erle_withheld=reason if erle is None else None,
+            recent_erle_db=mic.recent_erle_db,
+            worst=totals.worst,
+            converged_s=converged_s,
+            echo_db=decibels(sums.mic / sums.alone) if sums.alone else None,
+            delay_range_ms=(min(delays), max(delays)) if delays else None,
+            echoes_ms=tuple(each[0] for each in echoes),
+            sounding_s={kind: round(n * INTERVAL_S, 1) for kind, n in sorted(mic.counts.items())},
+            shares=mic.diagnosis.shares,
+        )
 
-    def rows(self, interval: Interval) -> list[Metrics]:
-        estimate, played, rows = interval.estimate, interval.reference_levels, []
-        for m, delay_ms in enumerate(self.delays_ms(*self.path(estimate))):
-            score = interval.scores[m] if interval.scores and estimate.found[m] else None
+    def rows(self, now: Interval) -> list[Metrics]:
+        estimate, played, rows = now.estimate, now.reference_levels, []
+        for m, mic in enumerate(self.mics):
+            score = now.scores[m] if now.scores and estimate.found[m] else None
             row = Metrics(
-                time_s=round(interval.stop * INTERVALS_A_SECOND / self._rate) / INTERVALS_A_SECOND,
+                time_s=round(now.stop * INTERVALS_A_SECOND / self._rate) / INTERVALS_A_SECOND,
                 mic=m + 1,
                 reference_db=decibels(sum(each.power for each in played) / len(played)),
-                mic_db=decibels(interval.mic_levels[m].power),
-                residual_db=decibels(interval.residual_powers[m]),
-                erle_db=_erle_db(score.mic, score.residual) if score and score.echo else None,
-                delay_ms=delay_ms,
+                mic_db=decibels(now.mic_levels[m].power),
+                residual_db=decibels(now.residual_powers[m]),
+                erle_db=erle_db(score.mic, score.residual) if score and score.echo else None,
+                delay_ms=self._delays_ms[m],
                 drift_ppm=estimate.drift_ppm,
                 mu=float(estimate.step[m]) if estimate.timebase else None,
                 rho=float(estimate.attraction[m]) if estimate.timebase else None,
-                double_talk=interval.echoes[m].talk and not interval.changing,
+                double_talk=mic.sounding == "both",
+                sounding=mic.sounding,
             )
             rows.append(row)
         return rows
 
-    def _judge_bandwidth(self, interval: Interval) -> None:
-        found, stop = interval.estimate.found, interval.stop
-        for m, each in enumerate(found):
-            self._unheard[m] = 0 if each else self._unheard[m] + interval.active
-            self.missing[m] = not each and (interval.final or self._unheard[m] >= PATIENCE)
-        wanted = np.logical_or(found, self.missing)
-        due = interval.final or self.intervals % INTERVALS_A_SECOND == 0
-        if (wanted > self.broadband).any() and (due or (any(found) and interval.age < PATIENCE)):
-            start = max(stop - round((BUFFER_S if interval.final else 2) * self._rate), 0)
-            if _is_broadband(interval.reference.read(start, stop), self._rate):
-                self.broadband = (wanted | self.broadband).tolist()
+    def _merged(self, path: Floats) -> Floats:
+        return path.sum(axis=1, keepdims=True) if self.identical_references else path
+
+    def _present_delays_ms(self, estimate: Estimate) -> list[float | None]:
+        """The largest tap of each microphone's window that has the most energy."""
+        delays: list[float | None] = [None] * len(self.mics)
+        if not (self.shows_delay and (timebase := estimate.timebase)):
+            return delays
+        for m in np.flatnonzero(estimate.found).tolist():
+            parts = estimate.weights[m].reshape(len(timebase.windows), -1)
+            window = int(np.vecdot(parts, parts).argmax())
+            if parts[window, peak := int(np.abs(parts[window]).argmax())]:
+                tap = (timebase.windows[window] + peak % estimate.weights.shape[2]) * (
+                    1 - timebase.slope
+                )
+                delays[m] = round(timebase.lag_at(estimate.frame) + tap) * 1000 / self._rate
+        return delays
+
+    def _judge_reference(self, now: Interval) -> None:
+        if self._references > 1 and not now.final:
+            left, right = now.reference.raw(now.start, now.stop)
+            self._sum_power += sum(each.power for each in now.reference_levels)
+            self._difference_power += float((left - right).var())
+        found, count = any(now.estimate.found), self._heard or self.active
+        soon = now.active and (0 < self._heard < PATIENCE or count % INTERVALS_A_SECOND == 0)
+        if not self.broadband and (soon or now.final):
+            self.broadband = reference.is_broadband(now, BUFFER_S if now.final else 2)
+        open_still = self.looped or count <= LOOP_TESTS[-1]
+        due = now.final or (now.active and (count in LOOP_TESTS or count % LOOP_TESTS[-1] == 0))
+        if open_still and due and count and now.estimate.settings.delay_ms is None:
+            delays = enumerate(self._delays_ms if found else ())
+            proven = any(ms and reference.heard_first_round(now, m, ms) for m, ms in delays)
+            if proven:
+                self._heard = max(self._heard, LOOP_TESTS[-1] + 1)
+            self.looped = not proven and reference.is_loop(now)
+
+    def _judge_order(self, now: Interval) -> None:
+        if (self.lead and self.lead.swapped) or not (
+            now.final or self.active >= self._next_lead_test
+        ):
+            return
+        self._next_lead_test = LEAD_TEST_GROWTH * self.active
+        states = [self.state(m) for m in range(len(self.mics))]
+        early = any(each.delay_ms is not None and each.delay_ms < 0 for each in states)
+        poor = all((each.erle_db or 0) < POOR_DB for each in states)
+        leak = min((mic.path.held.leak for mic in self.mics if mic.path.held), default=1.0)
+        self.lead = (
+            (reference.find_lead(now, leak if len(self.mics) == 1 else 1.0) or self.lead)
+            if early or poor
+            else None
+        )

@@ -1,6 +1,7 @@
 """The filter, fed with the reference as the timebase aligns it. Only this module touches either."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from rtlms.alignment.timebase import REACH, Timebase, shifted
 from rtlms.arrays import Floats
 from rtlms.dsp.buffer import SampleBuffer
+from rtlms.dsp.fir import convolve
 from rtlms.filters.base import Checkpoint, DivergenceError
 from rtlms.filters.registry import create_filter
 from rtlms.settings import INTERVALS_A_SECOND, Settings
@@ -35,7 +37,6 @@ class AlignedFilter:
         self._timebase: Timebase | None = None
         #: The microphone frames that are done, and the reference frames that they could draw on.
         self.now = self.known = 0
-        self._seen = SampleBuffer(reference.count)  # the reference as the filter saw it
         self._divergence: str | None = None
         self._unusable: list[tuple[int, int]] = []
         self._catch_ups: list[tuple[int, bool]] = []  # from where, and whether it was seen before
@@ -53,6 +54,12 @@ class AlignedFilter:
         return self._timebase.lag_at(self.now) if self._timebase else 0.0
 
     @property
+    def windows(self) -> list[range]:
+        """The lags that the taps cover now."""
+        offsets, lag = self._timebase.windows if self._timebase else (), round(self.lag)
+        return [range(lag + each, lag + each + self.taps) for each in offsets]
+
+    @property
     def lead_in(self) -> int:
         return round(min(LEAD_IN_S * self.samplerate, LEAD_IN_SHARE * self.taps))
 
@@ -62,7 +69,8 @@ class AlignedFilter:
         if self._timebase is None:
             return 0
         # A margin covers what the lag can lose before the timebase is next renewed.
-        return max(REACH + 3 + self.samplerate // 2000 - int(self._timebase.lag), 0)
+        earliest = int(self._timebase.lag) + min(self._timebase.windows)
+        return max(REACH + 3 + self.samplerate // 2000 - earliest, 0)
 
     def save(self) -> Checkpoint:
         if self._saved is None:
@@ -71,17 +79,15 @@ class AlignedFilter:
         return self._saved
 
     def estimate(self, drift_ppm: float | None, found: tuple[bool, ...]) -> Estimate:
-        weights, covariance = self.save()
         return Estimate(
             self.now,
             self.settings,
-            weights,
+            self.save().weights,
             self._timebase,
             drift_ppm,
             found,
             self._filter.group_size,
             *self._filter.step_and_attraction(),
-            covariance is not None,
         )
 
     def take_divergence(self) -> str | None:
@@ -117,8 +123,8 @@ class AlignedFilter:
 
     def forget(self) -> None:
         """Forget the path and its delay."""
-        self._timebase = self._saved = None
-        self._filter.reset()
+        self._timebase = None
+        self._create(self.settings)
 
     def place(self, lag: int) -> None:
         """Put the first tap at this lag, and start afresh unless the filter is frozen."""
@@ -127,7 +133,19 @@ class AlignedFilter:
             return
         self.move_window(lag - round(self.lag))
         if not self.settings.frozen:
-            self._filter.reset()
+            self._timebase = replace(self._timebase, windows=(0,))
+            self._create(self.settings)
+
+    def set_windows(self, lags: list[int]) -> None:
+        """Have windows from these lags on. Those that stay keep their weights."""
+        assert self._timebase is not None
+        starts, weights = [each.start for each in self.windows], self.save().weights
+        parts = dict(zip(starts, np.split(weights, len(starts), axis=1), strict=True))
+        self.retime(lags[0] - starts[0])
+        self._timebase = replace(self._timebase, windows=tuple(lag - lags[0] for lag in lags))
+        self._create(self.settings)
+        empty = np.zeros_like(parts[starts[0]])
+        self._filter.weights = np.concatenate([parts.get(lag, empty) for lag in lags], axis=1)
 
     def retime(self, by: float = 0.0, slope: float | None = None) -> None:
         """From now on, read the reference `by` samples further back, or at another slope."""
@@ -145,9 +163,11 @@ class AlignedFilter:
         self._saved = None
         self.catch_up(self.now)
 
-    def learn_faster(self, share: float) -> None:
-        self._filter.learn_faster(share)
-        self._saved = None
+    def start_from(self, checkpoint: Checkpoint, gain: float, wrong_share: float) -> None:
+        """Keep a path at this gain, and expect so much of its former energy to be still missing."""
+        self._filter.restore(checkpoint)
+        self._filter.learn_faster(wrong_share)
+        self._filter.weights, self._saved = gain * checkpoint.weights, None
 
     def catch_up(self, start: int) -> None:
         """Before going on, fill the filter's delay line anew and learn from `start` up to now."""
@@ -175,37 +195,52 @@ class AlignedFilter:
 
     @property
     def _earliest(self) -> int:
-        work = self.reference.count * self.mic.count * self.taps
+        work = self._filter.references * self.mic.count * self.taps
         return self.now - int(max(CATCH_UP_WORK / work, MIN_CATCH_UP_S * self.samplerate))
 
     def _create(self, settings: Settings) -> None:
         fresh = create_filter(settings, self.samplerate)
-        fresh.process(np.zeros((0, self.reference.count)), np.zeros((0, self.mic.count)))
+        references = self.reference.count * max(len(self.windows), 1)
+        fresh.process(np.zeros((0, references)), np.zeros((0, self.mic.count)))
         self._filter, self.settings, self.taps, self._saved = fresh, settings, fresh.taps, None
+        self._seen = SampleBuffer(references, self.now)  # the reference as the filter saw it
 
     def _replay(self, start: int) -> None:
         lead = self.taps + self.interval_frames
         start = self.now if self.settings.frozen else max(start, self.mic.buffer.start)
-        self._seen = SampleBuffer(self.reference.count, start - lead)
+        self._seen = SampleBuffer(self._filter.references, start - lead)
         self._seen.append(past := self.read_reference(start - lead, start))
         self._process(past, np.zeros((self.mic.count, lead), np.float32), frozen=True)
         for at in range(start, self.now, self.samplerate):
             self._run(at, min(at + self.samplerate, self.now))
 
     def _run(self, start: int, stop: int) -> Floats:
-        cuts, rate = {start, stop}, self.samplerate
+        cuts, rate, (mic, present) = (
+            {start, stop},
+            self.samplerate,
+            self.mic.read_present(start, stop),
+        )
         cuts.update(at for span in self._unusable for at in span if start < at < stop)
-        # The interpolator's rounding depends on where a block starts, and so may the filter.
-        if not self._filter.block_invariant or (self._timebase and self._timebase.slope):
+        whole, drifts = present.all(), self._timebase and self._timebase.slope
+        # Interpolation and concealment depend on where a block starts, and so may a filter.
+        if drifts or not (whole and self._filter.block_invariant):
             steps = range(start * STEPS_A_SECOND // rate + 1, stop * STEPS_A_SECOND // rate + 1)
             cuts.update(step * rate // STEPS_A_SECOND for step in steps)
-        echo = self.mic.past().read(start, stop)
         for first, last in pairwise(sorted(cuts)):
             self._seen.append(reference := self.read_reference(first, last))
             frozen = self.settings.frozen or any(a <= first < b for a, b in self._unusable)
-            piece = echo[:, first - start : last - start]
+            piece, there = (each[:, first - start : last - start] for each in (mic, present))
+            if not whole:
+                frozen = frozen or not there.any()
+                self._conceal(piece, there, first)
             piece -= self._process(reference, piece, frozen)
-        return echo
+        return mic * present
+
+    def _conceal(self, mic: Floats, present: Floats, start: int) -> None:
+        """Put the estimate in place of missing samples, so that the others can be learned from."""
+        if (partly := present.any(axis=1) & ~present.all(axis=1)).any():
+            seen = self._seen.excerpt().read(start - self.taps + 1, start + mic.shape[1])
+            mic[partly] += convolve(seen, self._filter.weights[partly]) * (1 - present[partly])
 
     def _process(self, reference: Floats, mic: Floats, frozen: bool) -> Floats:
         self._filter.frozen = frozen

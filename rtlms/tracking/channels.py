@@ -1,6 +1,7 @@
 """The references or the microphones as they arrive: their past, levels, DC offset and clipping."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
 from rtlms.dsp.buffer import Excerpt, SampleBuffer
@@ -19,6 +20,10 @@ DC_SIGMAS = 3.0
 FLAT_SAMPLES = 3
 FLAT_STEPS = 200
 FULL_SCALES = (1.0, 32768.0)
+
+#: Zeros for so long, and so many, are samples that were lost or muted. A step's end may cut a run
+#: short, and then fewer do.
+MISSING_S, MISSING_SAMPLES, CUT_SHORT = 0.001, 16, 4
 
 _SUM, _SQUARES, _HIGH, _LOW = range(4)
 
@@ -49,6 +54,21 @@ def _add_step(block: Floats, totals: Floats, extremes: Floats) -> bool:
     return suspect
 
 
+@kernel(allocates=False)
+def _mark_present(block: Floats, least: int, runs: NDArray[np.int64], present: Floats) -> None:
+    """Clear `present` over each run of `least` zeros. `runs` carries one on to the next step."""
+    frames = block.shape[1]
+    for channel in range(len(block)):
+        run = runs[channel]
+        for n in range(frames):
+            run = run + 1 if block[channel, n] == 0 else 0
+            present[channel, n] = run < least
+            if run == least or (n == frames - 1 and CUT_SHORT <= run < least):
+                for k in range(max(n + 1 - run, 0), n + 1):
+                    present[channel, k] = 0
+        runs[channel] = run
+
+
 def _clips(samples: Floats, extremes: Floats) -> bool:
     steps = np.abs(np.diff(samples))
     finest = steps[steps > 0].min(initial=np.inf)
@@ -58,7 +78,7 @@ def _clips(samples: Floats, extremes: Floats) -> bool:
             continue
         flat = (at[FLAT_SAMPLES - 1 :] - at[: 1 - FLAT_SAMPLES] < FLAT_SAMPLES).any()
         full = any(0.99 * scale <= abs(level) <= scale for scale in FULL_SCALES)
-        if full or (flat and abs(level) > FLAT_STEPS * finest):
+        if full or (flat and abs(level - samples.mean()) > FLAT_STEPS * finest):
             return True
     return False
 
@@ -78,6 +98,8 @@ class Channels:
         self._fresh = np.tile([0.0, 0.0, -np.inf, np.inf], (count, 1))
         self._totals, self._clipped = self._fresh.copy(), np.zeros(count, bool)
         self._bad: list[BadSamples] = []
+        self._present, self._runs = SampleBuffer(count), np.zeros(count, np.int64)
+        self._least_run = max(round(MISSING_S * samplerate), MISSING_SAMPLES)
 
     @property
     def power(self) -> float:
@@ -86,6 +108,15 @@ class Channels:
 
     def past(self, stop: int | None = None) -> Excerpt:
         return self.buffer.excerpt(stop, self._dc)
+
+    def read_present(self, start: int, stop: int) -> tuple[Floats, Floats]:
+        """Measured frames, with zero where they are missing; and 0 there and 1 elsewhere."""
+        present = self._present.excerpt().read(start, stop)
+        return self.past().read(start, stop) * present, present
+
+    def forget(self, before: int) -> None:
+        self.buffer.forget(before)
+        self._present.forget(before)
 
     def append(self, block: Floats) -> None:
         """Take (frames, channels). What is no number becomes zero."""
@@ -108,19 +139,25 @@ class Channels:
     def measure(self, start: int, stop: int) -> bool:
         """Measure one step. True if it clips."""
         block = self.past().raw(start, stop).copy()
+        present = np.empty_like(block)
+        _mark_present(block, self._least_run, self._runs, present)
+        self._present.append(present)
         if not _add_step(block, self._totals, self._extremes):
             return False
         clips = [_clips(*each) for each in zip(block, self._extremes, strict=True)]
         self._clipped |= clips
         return any(clips)
 
-    def close_interval(self, frames: int) -> None:
+    def close_interval(self, start: int, stop: int) -> None:
+        frames, present = stop - start, self._present.excerpt().raw(start, stop).mean(axis=1)
         self._intervals = count = min(self._intervals + 1, DC_SPAN)
         levels, self._dc = [], self._dc.copy()  # earlier excerpts keep theirs
         for channel, (total, squares, high, low) in enumerate(self._totals.tolist()):
             mean, means = total / frames, self._means[channel]
             power = max(squares / frames - mean**2, 0.0) if high > low else 0.0
-            levels.append(Levels(power, max(high, -low), bool(self._clipped[channel])))
+            clipped, share = bool(self._clipped[channel]), float(present[channel])
+            levels.append(Levels(power, max(high, -low), clipped, 1 - share))
+            mean = mean / share if share > 0.5 else means[0]
             means[0] += (mean - means[0]) / count
             means[1] += (mean**2 - means[1]) / count
             scatter = max(means[1] - means[0] ** 2, 0) + 4 * power / frames / count

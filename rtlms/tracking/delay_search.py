@@ -3,6 +3,7 @@
 import math
 
 from rtlms.alignment.delay import Delay, find_delays
+from rtlms.arrays import Floats
 from rtlms.settings import INTERVAL_S, MAX_DELAY_MS, MIN_DELAY_MS
 from rtlms.tracking.aligned_filter import AlignedFilter
 from rtlms.tracking.interval import BUFFER_S, INTERVAL
@@ -11,7 +12,7 @@ from rtlms.tracking.interval import BUFFER_S, INTERVAL
 MARGIN_MS = 50.0
 #: Times count while the reference is active. A missing echo is searched for at these, and then at
 #: a steady pace, over a few seconds and now and then over the whole buffer.
-SEARCHES = [INTERVAL.count(s) for s in (0.2, 0.3, 0.4, 0.6, 0.8, 1.1, 1.4, 1.7, 2.1, 2.5, 3.0)]
+SEARCHES = [INTERVAL.count(s) for s in (0.2, 0.3, 0.4, 0.6, 0.8, 1.1, 1.4, 1.7, 2.1, 2.5, 3, 3.5)]
 LATER_SEARCH, SEARCH_S, WHOLE_SEARCH = INTERVAL.count(1), 2.5, INTERVAL.count(4)
 #: The count starts again when the reference becomes this many times as strong as it has been.
 LOUDER = 30.0
@@ -47,14 +48,25 @@ class DelaySearch:
             return 0.0
         return min(SEARCH_S, INTERVAL_S * (count + 1)) if count % WHOLE_SEARCH else BUFFER_S
 
-    def search(self, seconds: float) -> list[Delay | None]:
+    def search(self, start: int, residual: Floats | None = None) -> list[Delay | None]:
+        """Each microphone's delay since `start`, or that of the residual since then."""
         a, (lowest, highest) = self._aligned, self.lags
-        start = max(a.now - round(seconds * a.samplerate), a.mic.buffer.start)
+        start, highest = max(start, a.mic.buffer.start), max(min(highest, a.now), lowest + 1)
         reference = a.reference.past(a.known).read(start - highest, a.now - lowest)
-        return find_delays(reference, a.mic.past().read(start, a.now), lowest, a.samplerate)
+        if residual is None:
+            return find_delays(reference, a.mic.read_present(start, a.now)[0], lowest, a.samplerate)
+        return find_delays(reference, residual, lowest, a.samplerate, a.windows)
 
-    def is_elsewhere(self, peak: int) -> bool:
-        """Whether the window should go there. A known path is given up only when told twice."""
-        a = self._aligned
-        again, self._last_peak = abs(peak - self._last_peak) < a.lead_in + 2, peak
-        return not a.placed or (again and not a.lead_in / 4 <= peak - a.lag < a.taps / 2)
+    def is_elsewhere(self, delay: Delay) -> bool:
+        """Whether the window should go there.
+
+        A hint must come twice, to the millisecond, and then only lets the filter try. A known path
+        too is given up only when told twice.
+        """
+        a, apart = self._aligned, abs(delay.peak - self._last_peak)
+        again, self._last_peak = (
+            apart < (a.lead_in if delay.sure else a.samplerate / 1000) + 2,
+            delay.peak,
+        )
+        covered = any(a.lead_in / 4 <= delay.peak - each.start < a.taps / 2 for each in a.windows)
+        return (delay.sure and not a.placed) or (again and not covered)

@@ -24,10 +24,7 @@ LOUD_SHARE, PEAK_FADE = 0.01, INTERVAL.fade(5)
 #: A misfit is a fit surely below this share of the usual one; a deviation differs by that share.
 MISFIT, DEVIATION, SIGMAS = 0.6, 0.05, 3.0
 #: The residual is raised at this many times its usual power, and at least this share of the echo.
-#: Someone talks when it is that many in three of five intervals.
-RAISED_FACTOR, TALK_FACTOR, RAISED_SHARE = 4.0, 10.0, 0.05
-#: A raised residual drowns the echo from this share of it on.
-DROWNED = 0.3
+RAISED_FACTOR, RAISED_SHARE = 4.0, 0.05
 FLOOR_RISE, FLOOR_FALL = INTERVAL.slew(db_per_s=0.9), INTERVAL.slew(db_per_s=-30)
 LEAK_RISE, LEAK_FALL = INTERVAL.slew(db_per_s=4), INTERVAL.slew(db_per_s=-15)
 RAISED_LEAK_RISE = INTERVAL.slew(db_per_s=0.4)
@@ -55,37 +52,32 @@ class EchoMonitor:
     loud: bool = False
     #: Whether the echo came late or early, as +1 or -1.
     timing: deque[int] = field(default_factory=lambda: deque(maxlen=TIMING))
-    _clear: bool = False
-    _talk: deque[bool] = field(default_factory=lambda: deque(maxlen=5))
     _recent_fit: float = 0.0
     _reference_peak: float = 0.0
     _ringing: float = 0.0  # the estimate's power, fading as a hall does
 
     @property
     def state(self) -> EchoState:
-        return EchoState(self.found, sum(self._talk) >= 3, self._clear, self.floor)
+        return EchoState(self.found, self.loud, self.misfit)
 
     def update(self, residual: float, score: Score | None) -> None:
         """Take an interval's residual power, and its score if the reference was active."""
         if residual:
             self.floor = track_floor(self.floor or residual, residual, FLOOR_RISE, FLOOR_FALL)
-        self.loud = self.misfit = self.deviates = self.raised = talk = False
+        self.loud = self.misfit = self.deviates = self.raised = False
         self._ringing = max(score.echo if score else 0.0, RINGING * self._ringing)
         if score and score.mic:
             self._reference_peak = max(score.reference, PEAK_FADE * self._reference_peak)
             self.loud = score.reference > LOUD_SHARE * self._reference_peak
             if self.loud:
                 self._judge_fit(score)
-            talk = self.found and score.echo > 0 and self._judge_residual(score)
-        self._talk.append(talk)
-        drowned = self.raised and residual > DROWNED * self._ringing
-        self._clear = score is not None and not (drowned or self.misfit)
+            if self.found and score.echo > 0:
+                self._judge_residual(score)
         self.calm = score is not None and not (self.raised or self.misfit)
 
     def start_anew(self) -> None:
         """The path is another one now."""
         self.leak = 1.0
-        self._talk.clear()
 
     def _judge_fit(self, score: Score) -> None:
         """A fit counts for half when its standard error is 0.2, or 0.05 for the usual one."""
@@ -102,13 +94,8 @@ class EchoMonitor:
         rate = MISFIT_RATE if self.misfit else FIT_RATE / (1 + (error / 0.05) ** 2)
         self.fit += rate * (min(fit, 1.0) - self.fit)
 
-    def _judge_residual(self, score: Score) -> bool:
-        """True if it sounds like a talker."""
+    def _judge_residual(self, score: Score) -> None:
         usual = self.floor + self.leak * self._ringing
         self.raised = score.residual > max(RAISED_FACTOR * usual, RAISED_SHARE * score.echo)
         rise = 1.0 if not self.loud else RAISED_LEAK_RISE if self.raised else LEAK_RISE
         self.leak = min(track_floor(self.leak, score.residual / self._ringing, rise, LEAK_FALL), 1)
-        # A talker adds to the microphone what it adds to the residual. A wrong path does not.
-        added = abs(score.mic - score.echo - score.residual) < 0.7 * score.residual
-        added &= score.agreement.fit < 1 / MISFIT
-        return self.raised and added and not self.misfit and score.residual > TALK_FACTOR * usual

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from rtlms.alignment.agreement import Agreement
 from rtlms.alignment.timebase import Timebase
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.buffer import Excerpt
 from rtlms.dsp.smoothing import Cadence
 from rtlms.settings import INTERVAL_S, Settings
@@ -21,6 +21,7 @@ class Levels(NamedTuple):
     power: float = 0.0  # about its mean
     peak: float = 0.0
     clipped: bool = False
+    missing: float = 0.0  # the share of its samples that lie in runs of zeros
 
 
 class BadSamples(NamedTuple):
@@ -43,20 +44,29 @@ class Score(NamedTuple):
     information: Floats  # the reference's power over the residual's, at each frequency
 
 
+class Spectra(NamedTuple):
+    """One interval behind a Hann window, (mics, bins). Their mean square is its power."""
+
+    mic: Spectrum
+    echo: Spectrum  # as `Interval.echo`, less its missing samples
+    residual: Spectrum
+    reference: Floats  # the power of what the filter saw, (bins,)
+
+
 class EchoState(NamedTuple):
     """What tracking made of one microphone."""
 
     found: bool = False
-    talk: bool = False  # someone has lately been talking over the echo
-    clear: bool = False  # it was scored, and nothing else was nearly as loud as the echo
-    floor: float = 0.0  # the residual's least power
+    #: The reference was loud enough to judge the estimate by; and the estimate did not fit.
+    loud: bool = False
+    misfit: bool = False
 
 
 @dataclass(frozen=True)
 class Change:
-    """The window was put on the echo, the delay jumped, or the path moved."""
+    """A window was put on an echo, the delay jumped, the path moved, or a stopped echo is back."""
 
-    kind: Literal["lock", "jump", "move"]
+    kind: Literal["lock", "window", "jump", "move", "return"]
     frame: int
     samples: float = 0.0  # of a jump, or by which a lock moved a known path
 
@@ -67,14 +77,13 @@ class Estimate:
 
     frame: int
     settings: Settings
-    weights: Floats  # (mics, references, taps)
+    weights: Floats  # (mics, windows x references, taps)
     timebase: Timebase | None  # None until the first lock
     drift_ppm: float | None
     found: tuple[bool, ...]
     group_size: int
     step: Floats  # for each microphone, in the filter's own terms
     attraction: Floats
-    models_error: bool
 
 
 @dataclass(frozen=True)
@@ -90,7 +99,15 @@ class Interval:
     mic: Excerpt
     reference_levels: tuple[Levels, ...]
     mic_levels: tuple[Levels, ...]
+    #: Over this interval, (channels, frames): the microphones without DC, and 0 where their samples
+    #: are missing or else 1; the estimate, by weights from before it if it was scored; and what the
+    #: filter saw, from the taps - 1 frames before it on.
+    heard: Floats
+    present: Floats
+    echo: Floats
+    regressors: Floats
     residual_powers: tuple[float, ...]
+    spectra: Spectra | None  # None in the final record
     bad_samples: tuple[BadSamples, ...]
     #: Whether what could be heard was playing, and if it could be scored, each microphone's score.
     active: bool
@@ -98,6 +115,10 @@ class Interval:
     echoes: tuple[EchoState, ...]
     estimate: Estimate
     changes: tuple[Change, ...]
+    #: The lag of an echo that was heard but is not modelled, as the user fixed the delay.
+    other_echo: int | None
+    #: Whether frames are lacking in it, or in the reference under the taps.
+    gap: bool
     #: Why the filter had to start again.
     divergence: str | None
     #: Scored intervals since the last lock or move, and the frame since which nothing has changed.

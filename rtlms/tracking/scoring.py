@@ -7,35 +7,33 @@ import numpy as np
 from scipy.fft import next_fast_len, rfft
 
 from rtlms.alignment.agreement import compare
-from rtlms.arrays import Floats
-from rtlms.dsp.fir import convolve
-from rtlms.tracking.interval import Score
-
-
-def spectrum_size(frames: int) -> int:
-    return 2 * int(next_fast_len(-(-frames // 2), real=True))
+from rtlms.arrays import Floats, Spectrum
+from rtlms.tracking.interval import Score, Spectra
 
 
 class Scorer:
-    """For intervals of `frames` frames, or one more."""
+    """For intervals of `frames` frames, or one more. Signals are (channels, frames)."""
 
-    def __init__(self, frames: int, references: int, mics: int) -> None:
+    def __init__(self, frames: int) -> None:
         self._window = np.hanning(frames).astype(np.float32)
-        # Four rows or more are transformed together in the time of one.
-        self._signals = np.zeros((max(2 * mics + references, 4), spectrum_size(frames)), np.float32)
+        self._window /= np.linalg.norm(self._window)
+        self._size = 2 * int(next_fast_len(-(-frames // 2), real=True))
+        self.bins = self._size // 2 + 1
 
-    def score(self, reference: Floats, mic: Floats, weights: Floats) -> tuple[Score, ...]:
-        """`reference` starts taps - 1 frames before `mic`; both are (channels, frames)."""
-        echo, frames, mics, row = convolve(reference, weights), len(self._window), len(mic), 0
-        for each in mic, echo, reference:
-            into = self._signals[row : (row := row + len(each)), :frames]
-            np.multiply(each[:, -frames:], self._window, out=into)
-        spectra = rfft(self._signals)
-        played = np.square(np.abs(spectra[2 * mics : row]), dtype=float).sum(axis=0)
-        played /= len(reference) ** 2
-        scores = []
-        for m in range(mics):
-            agreement, noise = compare(spectra[m], spectra[mics + m])
+    def transform(self, signals: Floats) -> Spectrum:
+        """Scaled so that the mean over the bins' squares is the signal's power."""
+        spectra: Spectrum = rfft(signals[..., -len(self._window) :] * self._window, self._size)
+        return spectra
+
+    def spectra(self, mic: Floats, echo: Floats, residual: Floats, reference: Floats) -> Spectra:
+        rows, mics = self.transform(np.concatenate((mic, echo, residual, reference))), len(mic)
+        played = np.square(np.abs(rows[3 * mics :]), dtype=float).mean(axis=0) / len(reference)
+        return Spectra(rows[:mics], rows[mics : 2 * mics], rows[2 * mics : 3 * mics], played)
+
+    def score(self, mic: Floats, echo: Floats, spectra: Spectra) -> tuple[Score, ...]:
+        scores, played = [], float(spectra.reference.mean())
+        for m in range(len(mic)):
+            agreement, noise = compare(spectra.mic[m], spectra.echo[m])
             d, y, e = (float(x @ x) / len(x) for x in (mic[m], echo[m], mic[m] - echo[m]))
-            scores.append(Score(float(played.sum()), d, y, e, agreement, played / noise))
+            scores.append(Score(played, d, y, e, agreement, spectra.reference / noise))
         return tuple(scores)

@@ -13,6 +13,7 @@ from rtlms.tracking.drift_control import DriftControl
 from rtlms.tracking.echo_monitor import EchoMonitor
 from rtlms.tracking.interval import BUFFER_S, INTERVAL, Change, Score
 from rtlms.tracking.path_change import PathChangeDetector
+from rtlms.tracking.windows import WindowPlanner
 
 #: An echo is searched for when it has been absent for the first time, and lost after the second.
 MISSING, LOST = INTERVAL.count(0.4), INTERVAL.count(3)
@@ -26,8 +27,8 @@ REUSES = REVIEWS[:-1]
 #: A path is watched for changes from the first age on, new until the second, and shows where its
 #: first arrival lies from the third.
 WATCHED, NEW, SHAPED = INTERVAL.count(0.4), INTERVAL.count(0.6), INTERVAL.count(1.4)
-#: How wrong the path is taken to be after its timing was off by a sample or more.
-RETIMED_SHARE = 0.3
+#: A filter with other windows starts on so much of the past.
+RELEARNED_S = 3.0
 #: A change may have begun this long before it shows.
 KEPT = INTERVAL.count(0.4)
 
@@ -45,6 +46,7 @@ class Steering:
         #: The frame since which path and delay have stayed as they are.
         self.steady_since = aligned.now
         self._drift, self._search = DriftControl(aligned, self.monitors), DelaySearch(aligned)
+        self.planner = WindowPlanner(aligned, self._search)
         self._kept: deque[Checkpoint] = deque(maxlen=KEPT)
         self._detector: PathChangeDetector | None = None
 
@@ -85,22 +87,24 @@ class Steering:
             self._kept.append(a.save())
             self._drift.steer(scores)
             self._detect_change(scores)
-            if scores:
+            if scores and not (self._detector and self._detector.stopped):
                 self.age += 1
                 due = self.age in REVIEWS or self.age % REVIEWS[-1] == 0
                 if due and not a.settings.frozen and any(self.found):
                     self._review()
+                if any(self.found) and not (self.changes or self._change_is_likely):
+                    self._plan_windows()
         elif a.settings.delay_ms is not None:
             self._lock(round(a.settings.delay_ms * self._rate / 1000))
         missing = not any(each.found and each.absent < MISSING for each in monitors)
         if (seconds := self._search.due_s(active, missing)) and not self.changes:
-            self._find_echo(seconds)
+            self._find_echo(a.now - round(seconds * self._rate))
 
     def finish(self) -> None:
         """Take the decisions that a stream's end leaves open."""
         self.changes = []
         if not any(self.found):
-            self._find_echo(BUFFER_S)
+            self._find_echo(self._aligned.now - round(BUFFER_S * self._rate))
         elif self._detector and self._detector.jump:
             self.changes.append(Change("jump", self._detector.frame, self._detector.jump))
 
@@ -108,16 +112,27 @@ class Steering:
     def _change_is_likely(self) -> bool:
         return bool(self._detector and self._detector.likely)
 
-    def _find_echo(self, seconds: float) -> None:
-        """Look for the delay, and lock on to it unless the window already covers it."""
-        a, delays = self._aligned, self._search.search(seconds)
-        heard, free = [each for each in delays if each], a.settings.delay_ms is None
-        if heard and (free or any(self.found)):  # noqa: SIM102
-            if self._search.is_elsewhere(min(each.peak for each in heard)):
+    def _find_echo(self, start: int) -> None:
+        """Look for the delay, and lock on to it unless a window covers it or the user fixed it."""
+        a, delays = self._aligned, self._search.search(start)
+        sure = [each for each in delays if each and each.sure]
+        if heard := sure or [each for each in delays if each and not any(self.found)]:
+            earliest = min(heard, key=lambda each: each.peak)
+            if a.settings.delay_ms is None and self._search.is_elsewhere(earliest):
                 self._lock(min(each.first_arrival for each in heard))
+            elif a.settings.delay_ms is not None and sure:
+                self.planner.note_unmodelled(earliest.peak)
         for monitor, delay in zip(self.monitors, delays, strict=True):
-            inside = delay and a.placed and 0 <= delay.peak - a.lag < a.taps
+            inside = delay and delay.sure and any(delay.peak in each for each in a.windows)
             monitor.found = bool(inside) or (monitor.found and monitor.absent < LOST)
+
+    def _plan_windows(self) -> None:
+        a, leak = self._aligned, max(each.leak for each in self.monitors)
+        if lags := self.planner.plan(self.age, self.steady_since, leak):
+            a.set_windows(lags)
+            self._start_anew(max(self.steady_since, a.now - round(RELEARNED_S * self._rate)))
+            self._relearn(self.steady_since)
+            self.changes.append(Change("window", a.now))
 
     def _lock(self, first_arrival: int) -> None:
         """Put the window on an echo, and learn it from the buffer."""
@@ -156,28 +171,42 @@ class Steering:
         elif scores and (change := detector.judge(scores)):
             self.changes.append(change)
             if change.kind == "move":
-                self._start_anew(max(change.frame + self._rate // 5, self.steady_since))
+                self._follow_move(change.frame, detector)
+            elif change.kind == "return":
+                detector.monitor.found = True
+                self._go_back(detector.before)
         self._detector = None if detector.over else detector
+
+    def _follow_move(self, frame: int, detector: PathChangeDetector) -> None:
+        """Keep what is left of the old path, and learn the rest as at a first lock."""
+        a, (gain, left) = self._aligned, detector.remains
+        self._start_anew(max(frame + self._rate // 5, self.steady_since))
+        if not a.settings.frozen:
+            a.start_from(detector.before, gain, left)
+            self._relearn(self.steady_since)
 
     def _follow_jump(self, jump: float, before: Checkpoint) -> None:
         """Move the window with the delay, and go back to what was known before."""
         a = self._aligned
         a.retime(jump if self._drift.drifts or abs(jump - round(jump)) > 0.1 else round(jump))
-        a.restore(before)
+        self._go_back(before)
+        self.changes.append(Change("lock", a.now, jump))
+
+    def _go_back(self, before: Checkpoint) -> None:
+        self._aligned.restore(before)
         self._kept.extend([before] * KEPT)
-        self.steady_since, self.age = a.now, max(self.age, REVIEWS[-2])
+        self.steady_since, self.age = self._aligned.now, max(self.age, REVIEWS[-2])
         for monitor in self.monitors:
             monitor.absent = 0
-        self.changes.append(Change("lock", a.now, jump))
 
     def _review(self) -> None:
         a, drift = self._aligned, self._drift
         start = max(self.steady_since, a.now - round(BUFFER_S * self._rate))
         due = drift.suspect or (drift.drifts and self.age <= REVIEWS[-1])
         slip = drift.measure(start) if due and not self._change_is_likely else 0
-        recentred = self.age >= SHAPED and a.settings.delay_ms is None and self._recentre()
+        free = a.settings.delay_ms is None and len(a.windows) == 1
+        recentred = free and self.age >= SHAPED and self._recentre()
         if slip or recentred:
-            a.learn_faster(RETIMED_SHARE * (1 if recentred else min(slip**2, 1)))
             self._relearn(start)
         elif self.age in REUSES:
             a.reuse_data(start)

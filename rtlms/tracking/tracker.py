@@ -4,6 +4,7 @@ Every decision falls at a fixed frame and rests on earlier frames, so the result
 how the stream is cut into blocks.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,17 +12,18 @@ from dataclasses import replace
 import numpy as np
 
 from rtlms.arrays import Floats
-from rtlms.settings import Settings
+from rtlms.dsp.fir import convolve
+from rtlms.settings import MAX_DELAY_MS, Settings
 from rtlms.tracking.aligned_filter import INTERVAL_STEPS, STEPS_A_SECOND, AlignedFilter
 from rtlms.tracking.channels import Channels
-from rtlms.tracking.interval import BUFFER_S, INTERVAL, Estimate, Interval, Score
+from rtlms.tracking.interval import BUFFER_S, INTERVAL, Estimate, Interval
 from rtlms.tracking.scoring import Scorer
 from rtlms.tracking.steering import Steering
 
 #: The reference is active within this share of its recent peak power.
 ACTIVE_SHARE, PEAK_FADE = 1e-3, INTERVAL.fade(20)
 #: Until the delay is known, it counts as active for so long afterwards.
-HANGOVER = INTERVAL.count(1.1)
+HANGOVER = INTERVAL.count(MAX_DELAY_MS / 1000 + 0.5)
 #: Clipping stops the learning only once the path is known, from this age on.
 KNOWN_AGE = INTERVAL.count(2)
 #: A longer block is taken in pieces of this many seconds, so that memory does not grow with it.
@@ -30,6 +32,8 @@ PIECE_S = 4
 
 def _power(signal: Floats) -> float:
     """About its mean."""
+    if not len(signal):
+        return 0.0
     centred = signal - signal.sum() / len(signal)
     return float(centred @ centred) / len(signal)
 
@@ -50,10 +54,10 @@ class Tracker:
         self._mic = Channels(mics, "microphone", samplerate)
         self._aligned = AlignedFilter(samplerate, settings, self._reference, self._mic)
         self._steering = Steering(self._aligned)
-        self._scorer = Scorer(self._aligned.interval_frames, references, mics)
-        self._pieces: list[Floats] = []  # of this interval's residual
-        self._residual_powers = (0.0,) * mics
-        self._steps = self._start = 0
+        self._scorer = Scorer(self._aligned.interval_frames)
+        self._pieces: list[Floats] = []  # of this interval's estimate
+        self._steps = self._start = self._gap_end = 0
+        self._blind_from = math.inf  # where a late reference has ended before its echo
         self._peak, self._recent = 0.0, deque([0.0], maxlen=HANGOVER)
 
     @property
@@ -64,6 +68,11 @@ class Tracker:
     def received(self) -> int:
         """The frames that have come, whether or not they are done."""
         return self._mic.buffer.stop
+
+    @property
+    def _reach(self) -> int:
+        """How long a frame of the reference stays under the taps."""
+        return max([self._aligned.taps, *(each.stop for each in self._aligned.windows)])
 
     def estimate(self) -> Estimate:
         return self._aligned.estimate(self._steering.drift_ppm, self._steering.found)
@@ -80,7 +89,8 @@ class Tracker:
     def skip(self, frames: int) -> Floats:
         """Take lost frames as silence, and learn nothing while they are under the taps."""
         a, at = self._aligned, self.received
-        a.avoid(at - a.hold, at + frames + max(round(a.lag), 0) + a.taps)
+        self._gap_end = at + frames + self._reach
+        a.avoid(at - a.hold, self._gap_end)
         reference, mic = (
             np.broadcast_to(np.float32(0), (frames, each.count))
             for each in (self._reference, self._mic)
@@ -89,10 +99,13 @@ class Tracker:
 
     def flush(self) -> Floats:
         """End the stream with a final record, and return the rest of the residual."""
+        self._blind_from = self.received - self._aligned.hold
         pieces = self._advance(finishing=True)
         self._steering.finish()
+        if self._aligned.now < self.received:
+            self._mic.measure(self._aligned.now, self.received)
         pieces.append(self._cancel(self.received))
-        self._report(self._record(final=True, active=False, scores=None))
+        self._close_interval(final=True)
         return np.concatenate(pieces, axis=1).T
 
     def configure(self, settings: Settings) -> bool:
@@ -133,25 +146,61 @@ class Tracker:
         echo, found = self._aligned.cancel(stop), self._steering.found
         if not all(found) and self.settings.delay_ms is None:
             echo[np.logical_not(found)] = 0
-        self._pieces.append(residual := mic - echo)
-        return residual
+        self._pieces.append(echo)
+        return mic - echo
 
-    def _close_interval(self) -> None:
-        a, start, now = self._aligned, self._start, self._aligned.now
-        self._reference.close_interval(now - start)
-        self._mic.close_interval(now - start)
-        self._residual_powers = tuple(map(_power, np.concatenate(self._pieces, axis=1)))
-        self._pieces.clear()
-        regressors = a.read_regressors(start)
-        active = self._is_active(regressors[:, a.taps - 1 :])
-        scores, weights = None, self._steering.old_weights
-        if active and weights is not None and a.is_usable(start):
-            scores = self._scorer.score(regressors, self._mic.past().read(start, now), weights)
-        self._steering.update(active, self._residual_powers, scores)
-        self._report(self._record(final=False, active=active, scores=scores))
-        self._start, oldest = now, now - round(BUFFER_S * self._rate)
-        self._mic.buffer.forget(oldest)
-        self._reference.buffer.forget(oldest - a.taps - max(round(a.lag), 0) - 2 * self._rate)
+    def _close_interval(self, final: bool = False) -> None:
+        """The stream's last, partial interval is only handed on."""
+        a, steering, start, now = self._aligned, self._steering, self._start, self._aligned.now
+        regressors, usable = a.read_regressors(start), a.is_usable(start)
+        (mic, present), played = self._mic.read_present(start, now), regressors[:, a.taps - 1 :]
+        left = mic - np.concatenate(self._pieces, axis=1)
+        powers = tuple(map(_power, left))
+        echo, weights, active, spectra, scores = mic - left, steering.old_weights, False, None, None
+        if not final:
+            self._reference.close_interval(start, now)
+            self._mic.close_interval(start, now)
+            active = self._is_active(played)
+            if scored := active and usable and weights is not None:
+                echo = convolve(regressors, weights)
+            spectra = self._scorer.spectra(mic, expected := echo * present, left, played)
+            scores = self._scorer.score(mic, expected, spectra) if scored else None
+            steering.update(active, powers, scores)
+        for each in mic, present, echo, regressors, *(spectra or ()):
+            each.flags.writeable = False
+        interval = Interval(
+            samplerate=self._rate,
+            start=start,
+            stop=now,
+            final=final,
+            reference=self._reference.past(a.known),
+            mic=self._mic.past(now),
+            reference_levels=self._reference.levels,
+            mic_levels=self._mic.levels,
+            heard=mic,
+            present=present,
+            echo=echo,
+            regressors=regressors,
+            residual_powers=powers,
+            spectra=spectra,
+            bad_samples=tuple(sorted(self._reference.take_bad(now) + self._mic.take_bad(now))),
+            active=active,
+            scores=scores,
+            echoes=tuple(each.state for each in steering.monitors),
+            estimate=self.estimate(),
+            changes=tuple(steering.changes),
+            other_echo=steering.planner.unmodelled,
+            gap=start < self._gap_end or now > self._blind_from,
+            divergence=a.take_divergence(),
+            age=steering.age,
+            steady_since=steering.steady_since,
+            disturbed=steering.disturbed,
+            changing=steering.changing,
+        )
+        self._report(interval)
+        self._start, self._pieces, oldest = now, [], now - round(BUFFER_S * self._rate)
+        self._mic.forget(oldest)
+        self._reference.forget(oldest - self._reach - (HANGOVER + 1) * a.interval_frames)
 
     def _is_active(self, aligned: Floats) -> bool:
         """Whether what could be heard over the last interval was playing."""
@@ -163,28 +212,3 @@ class Tracker:
             heard = max(power, *self._recent)
         self._recent.append(power)
         return heard > ACTIVE_SHARE * self._peak > 0
-
-    def _record(self, final: bool, active: bool, scores: tuple[Score, ...] | None) -> Interval:
-        a, steering, sides = self._aligned, self._steering, (self._reference, self._mic)
-        return Interval(
-            samplerate=self._rate,
-            start=self._start,
-            stop=a.now,
-            final=final,
-            reference=self._reference.past(a.known),
-            mic=self._mic.past(a.now),
-            reference_levels=self._reference.levels,
-            mic_levels=self._mic.levels,
-            residual_powers=self._residual_powers,
-            bad_samples=tuple(sorted(each for side in sides for each in side.take_bad(a.now))),
-            active=active,
-            scores=scores,
-            echoes=tuple(each.state for each in steering.monitors),
-            estimate=self.estimate(),
-            changes=tuple(steering.changes),
-            divergence=a.take_divergence(),
-            age=steering.age,
-            steady_since=steering.steady_since,
-            disturbed=steering.disturbed,
-            changing=steering.changing,
-        )

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pytest
 
-from rtlms.findings.limits import LIMITS
 from rtlms.settings import Settings
 from scenes.calls import RATE, call, echo_of, frames, hiss, identify, noise, room, speech
+
+LIMITS = {"tail_too_short", "nonlinear", "noise_limited"}
 
 
 def tones(*hz):
@@ -79,11 +80,13 @@ def test_the_tail_that_is_advised_is_long_enough(sound, t60_s):
     assert needed < 1000 * t60_s
 
 
-def test_a_lone_late_echo_needs_a_tail_that_reaches_it():
+def test_a_lone_late_echo_is_cancelled_with_no_longer_tail():
     path = np.pad(room(), (0, frames(0.5)))
     path[frames(0.6)] = 0.08
     result, *_ = call(noise(8), path)
-    assert 612 < int(re.search(r"--tail-ms (\d+)", result.message("tail_too_short"))[1]) < 800
+    assert result.codes == {"second_echo"}
+    assert "640 ms" in result.message("second_echo")
+    assert result.misalignment(path) < -35
 
 
 @pytest.mark.parametrize("sound", [speech, noise])
@@ -94,7 +97,7 @@ def test_a_lone_late_echo_needs_a_tail_that_reaches_it():
 )
 def test_a_distorting_loudspeaker_is_told_from_noise(sound, distort):
     echo = echo_of(distort(sound(10)))
-    assert identify(sound(10), echo + hiss(echo)).codes & set(LIMITS) == {"nonlinear"}
+    assert identify(sound(10), echo + hiss(echo)).codes & LIMITS == {"nonlinear"}
 
 
 @pytest.mark.parametrize("sound", [speech, noise])
@@ -108,7 +111,7 @@ def test_noise_that_comes_and_goes_is_still_noise():
     echo = echo_of(speech(10))
     gusts = np.repeat(np.random.default_rng(0).uniform(0.4, 1.6, 50), frames(0.2))
     result = identify(speech(10), echo + gusts * hiss(echo, -8))
-    assert result.codes & set(LIMITS) == {"noise_limited"}
+    assert result.codes & LIMITS == {"noise_limited"}
 
 
 def test_a_slow_filter_is_not_taken_for_distortion():

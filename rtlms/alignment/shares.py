@@ -1,0 +1,33 @@
+"""How much of a residual the reference explains at each lag.
+
+The residual is correlated with the whitened reference, separately in alternate stretches of time.
+The product of the two correlations, summed over lags, is the power that those lags explain: chance
+cancels.
+"""
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len, rfft
+
+from rtlms.arrays import Floats
+
+RESOLUTION_HZ = 16.0
+
+
+def shares_by_lag(reference: Floats, residual: Floats, samplerate: int) -> Floats:
+    """The share of the residual that each lag explains. Negative ones come last.
+
+    `reference` is (channels, frames), and ends where the residual does.
+    """
+    frames = reference.shape[1]
+    size = next_fast_len(frames + samplerate // 10, real=True)
+    odd = np.arange(len(residual)) * 6 // len(residual) % 2 == 1
+    residual = residual / (np.linalg.norm(residual) + np.float32(1e-30))
+    halves = np.pad(residual * np.stack((odd, ~odd)), ((0, 0), (frames - len(residual), 0)))
+    spectra = rfft(reference / (np.abs(reference).max() + np.float32(1e-30)), size)
+    width, bins = max(round(RESOLUTION_HZ * size / samplerate), 1), spectra.shape[1]
+    power = np.add.reduceat(np.square(np.abs(spectra)), np.arange(0, bins, width), axis=1)
+    power = power / width + 1e-6 * power.mean(axis=1, keepdims=True) + 1e-30
+    white = spectra.conj() * np.repeat(power**-0.5, width, axis=1)[:, :bins]
+    first, second = (irfft(half * white, size) for half in rfft(halves, size))
+    shares: Floats = (first * second).sum(axis=0) * (4 * frames / len(residual))
+    return shares

@@ -1,0 +1,109 @@
+"""A run's sums in flat memory: ERLE, its worst second, convergence, and what the residual holds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
+from rtlms.settings import INTERVAL_S
+from rtlms.snapshot import Stretch
+from rtlms.tracking.interval import INTERVAL
+
+#: The filter has converged once a second's ERLE is within this of what later seconds usually have.
+#: That is settled after so much echo, and needs at least so much.
+CONVERGED_DB, SETTLED, LEAST = 5.0, INTERVAL.count(30), INTERVAL.count(0.3)
+SECOND = INTERVAL.count(1)
+#: Rounding alone leaves this share.
+LEAST_RESIDUAL = 1e-14
+
+
+class Entry(NamedTuple):
+    """Powers over an interval in which the echo sounded. A sum of entries is an entry."""
+
+    time_s: float = 0.0  # of its end
+    alone: float = 0.0  # 1 if the echo sounded alone, and the next five are then set
+    mic: float = 0.0
+    residual: float = 0.0
+    noise: float = 0.0
+    clipping: float = 0.0
+    upheaval: float = 0.0  # what a jump or a move left
+    talker: float = 0.0
+    #: Only where causes were looked for. These are of the residual by older weights.
+    examined: float = 0.0
+    examined_mic: float = 0.0
+    excess: float = 0.0  # over the noise, where that is known
+    gain: float = 0.0
+    distortion: float = 0.0
+    outdated: float = 0.0
+    #: 1 where the gain, or the change of path, was a good part of the residual.
+    gain_votes: float = 0.0
+    outdated_votes: float = 0.0
+    bent: float = 0.0  # as in `Causes`
+    steady: float = 0.0  # the noise, where a steady echo kept it from being told from other things
+
+
+@dataclass(frozen=True)
+class Totals:
+    """From convergence on."""
+
+    sums: Entry
+    worst: Stretch | None = None
+    converged_s: float | None = None  # on the run's clock
+
+
+def erle_db(mic: float, residual: float) -> float | None:
+    """A silent microphone has none."""
+    return decibels(mic / max(residual, LEAST_RESIDUAL * mic)) if mic > 0 else None
+
+
+def _seconds(entries: Floats) -> tuple[Floats, Floats, Floats]:
+    """The start, the end and the ERLE of each run of a second's echo-alone entries."""
+    time_s, _, mic, residual = entries[entries[:, 1] > 0, :4].T
+    size = min(SECOND, -(-len(time_s) // 2))
+    heard, left = (np.convolve(each, np.ones(size), "valid") for each in (mic, residual))
+    ratio = heard / np.maximum(left, LEAST_RESIDUAL * heard)
+    return time_s[: len(heard)] - INTERVAL_S, time_s[size - 1 :], decibels(ratio)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._closed = Totals(Entry())
+        self._open: list[Entry] = []
+        self._alone = self._counted = 0  # of the open entries; the latter are in `_closed` too
+        self._totals: Totals | None = None
+
+    def add(self, entry: Entry) -> None:
+        self._open.append(entry)
+        self._alone, self._totals = self._alone + bool(entry.alone), None
+        if self._alone >= SETTLED or len(self._open) >= 10 * SETTLED:
+            self._closed = self.totals
+            self._open = [each for each in self._open if each.alone][1 - SECOND :]
+            self._alone = len(self._open)
+            self._counted = 0 if self._closed.converged_s is None else self._alone
+
+    @property
+    def totals(self) -> Totals:
+        self._totals = self._totals or self._add_up()
+        return self._totals
+
+    def _add_up(self) -> Totals:
+        closed, entries = self._closed, np.array(self._open).reshape(-1, len(Entry._fields))
+        worst, converged_s = closed.worst, closed.converged_s
+        if self._alone >= (LEAST if converged_s is None else 2 * SECOND):
+            starts, ends, levels = _seconds(entries)
+            first = 0
+            if converged_s is None:
+                first = int(
+                    np.argmax(levels >= np.median(levels[len(levels) // 2 :]) - CONVERGED_DB)
+                )
+                converged_s = float(starts[first])
+            at = first + int(levels[first:].argmin())
+            if worst is None or levels[at] < worst.erle_db:
+                worst = Stretch(round(starts[at], 3), float(ends[at]), float(levels[at]))
+        if converged_s is None:
+            return closed
+        fresh = entries[self._counted :]
+        sums = fresh[fresh[:, 0] > converged_s].sum(axis=0) + closed.sums
+        return Totals(Entry(*sums.tolist()), worst, converged_s)

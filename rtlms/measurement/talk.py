@@ -1,0 +1,181 @@
+"""Who is sounding in one microphone, decided as each interval ends.
+
+While the near end is quiet, the residual's power E in each band follows a model that is learned as
+the run goes on:
+
+    E ≈ N + L X + D ΣX + T X'
+
+N is the noise, by minimum statistics (Martin, 2001). X is the reference's power, and L the share of
+it that leaks through the filter. D is what distortion spreads from all bands into this one, and T
+what still rings of the reference's older power X'. A talker lifts many bands far above all that,
+wherever the reference happens to be weak. L, D and T are bounded by what the echo could do, so that
+a talker who never stops is not learned.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.smoothing import track_floor
+from rtlms.tracking.interval import INTERVAL
+
+#: Bands are narrow enough to part a voice's harmonics, and widen by this share above the voice.
+BAND_HZ, VOICE_HZ, WIDENING = 40.0, (100.0, 4000.0), 0.1
+#: X rings on for the first time. X' starts so much later, and is averaged over the last.
+RINGING, OLDER, OLDER_RATE = INTERVAL.fade(0.15), INTERVAL.count(0.2), INTERVAL.rate(0.32)
+#: The noise is this many times the least that E has been for so long.
+NOISE_BIAS, NOISE_SPAN, NOISE_RATE = 2.0, INTERVAL.count(4), INTERVAL.rate(0.125)
+#: The most that L, ΣD and T can be, against the path's gain in power, and the share that they start
+#: at. While the path seems to be changing, all of the echo may leak.
+BOUNDS, FIRST_SHARE, COUPLING_FADE = (0.8, 0.03, 0.12), 0.3, INTERVAL.fade(5)
+#: So much of the estimate may be wrong whatever the model says.
+ESTIMATE_ERROR = 0.01
+#: How fast the model's logarithm follows a residual below it, above it, and a talker. Each band
+#: learns together with so many on either side.
+FALL, RISE, TALK_RISE, NEIGHBOURS = INTERVAL.rate(0.4), INTERVAL.rate(0.5), INTERVAL.rate(10), 4
+#: A band is an outlier this far above the model. A talker starts with the first share of the
+#: voice's bands as outliers twice in a row, goes on with the second, and may pause for so long.
+OUTLIER, START_SHARE, HOLD_SHARE, PAUSE = 12.0, 0.08, 0.04, INTERVAL.count(0.2)
+#: Once will do with this share of the bands, or that many times the whole model's power.
+PLAIN_SHARE, OVERWHELMING = 0.2, 30.0
+#: A gust, a gate that opens or a burst of distortion lifts all bands alike. So the noise is scaled
+#: to the first quantile of the bands, and the whole model to the second, by at most that factor.
+NOISE_QUANTILE, GUST_QUANTILE, MAX_GUST = 0.15, 0.45, 12.0
+#: A band within this factor of the noise holds nothing else.
+ONLY_NOISE = 6.0
+#: What is this far below the echo's recent peak is too faint to be a talker, or to be the echo.
+FAINT_TALK, FAINT_ECHO, PEAK_FADE = 3e-4, 1e-3, INTERVAL.fade(20)
+FLOOR_RISE = INTERVAL.slew(db_per_s=1.5)
+#: The echo of the reference's own noise is no sound: the echo must be this many times its floor,
+#: unless it is steady and so within that share of its peak.
+ABOVE_FLOOR, STEADY_SHARE = 4.0, 0.1
+#: It is audible with this share of the noise's power, or above the noise in that share of bands.
+AUDIBLE, AUDIBLE_BANDS = 0.25, 0.05
+
+
+class Bands:
+    """Sums an interval's bins into bands, so that the bands sum to its power."""
+
+    def __init__(self, samplerate: int, bins: int) -> None:
+        edges, step = [0.0], samplerate / 2 / (bins - 1)
+        while (hz := edges[-1]) < samplerate / 2 - 2 * BAND_HZ:
+            edges.append(hz + (BAND_HZ if hz < VOICE_HZ[1] else WIDENING * hz))
+        self._starts = np.unique(np.minimum(np.round(np.array(edges) / step), bins - 4).astype(int))
+        self.voice = slice(*np.searchsorted(self._starts * step, VOICE_HZ))
+        self.count, self._bins = len(self._starts), bins
+
+    def sum(self, power: Floats) -> Floats:
+        bands: Floats = np.add.reduceat(power, self._starts, axis=-1, dtype=float) / self._bins
+        return bands
+
+    def power(self, spectra: Spectrum) -> Floats:
+        return self.sum(spectra.real**2 + spectra.imag**2)
+
+
+@kernel(allocates=False)
+def _learn(terms: Floats, inputs: Floats, model: Floats, residual: Floats, rise: float) -> None:
+    """Each term takes its part of the misfit, averaged over the neighbouring bands:
+
+    term *= (E / model) ^ (rate x term x input / model)
+
+    `model` serves as scratch.
+    """
+    bands = len(model)
+    for b in range(bands):
+        misfit = min(max(np.log(residual[b] / model[b] + 1e-9), -4.0), 4.0)
+        model[b] = misfit * (rise if misfit > 0 else FALL) / model[b]
+    for i in range(len(terms)):
+        for b in range(bands):
+            inputs[-1, b] = model[b] * terms[i, b] * inputs[i, b]
+        for b in range(bands):
+            step = 0.0
+            for near in range(max(b - NEIGHBOURS, 0), min(b + NEIGHBOURS + 1, bands)):
+                step += inputs[-1, near]
+            terms[i, b] *= np.exp(step / (2 * NEIGHBOURS + 1))
+
+
+def _quantile(values: Floats, share: float) -> float:
+    return float(np.partition(values, rank := int(share * len(values)))[rank])
+
+
+class TalkDetector:
+    """Powers come as `Bands` gives them."""
+
+    def __init__(self, bands: Bands) -> None:
+        self._voice, count = bands.voice, bands.count
+        self._terms, self._bounds = (
+            np.zeros((3, count)),
+            np.array(BOUNDS)[:, None] / [[1], [count], [1]],
+        )
+        self._references: deque[Floats] = deque([np.zeros(count)] * (OLDER + 1), maxlen=OLDER + 1)
+        self._recent, self._smooth = np.full((NOISE_SPAN, count), np.inf), np.zeros(count)
+        self._echo_energy = self._reference_energy = 0.0
+        self._intervals = self._quiet = 0
+        self._suspect = False
+        #: Of the last interval: X, ΣX, X' and a spare row; N; who sounded; and the noise in it.
+        self.inputs: Floats = np.zeros((4, count))
+        self.floor: Floats = np.zeros(count)
+        self.talk = self.echo = False
+        self.noise = self.expected = self.outlier_power = self.echo_peak = self.echo_floor = 0.0
+
+    def update(self, bands: Floats, fresh: bool, changing: bool) -> None:
+        """Take an interval's reference, estimate, residual and microphone.
+
+        The filter is `fresh` just after it has started anew.
+        """
+        (reference, echo, residual, mic), voice = bands, self._voice
+        residual = np.minimum(residual, 2 * mic)  # a talker is in the microphone too
+        self._track_inputs(reference)
+        self._track_noise(residual)
+        self.echo_peak *= not fresh
+        self._judge_echo(echo)
+        self._echo_energy = COUPLING_FADE * self._echo_energy + float(echo.sum())
+        self._reference_energy = COUPLING_FADE * self._reference_energy + float(reference.sum())
+        coupling = self._echo_energy / (self._reference_energy + 1e-60)
+        bounds = coupling * self._bounds
+        self._terms = np.clip(self._terms, (FIRST_SHARE if fresh else 1e-9) * bounds, bounds)
+        gust = max(_quantile(residual[voice] / self.floor[voice], NOISE_QUANTILE), 1.0)
+        model = self._model(self.inputs, gust * self.floor) + ESTIMATE_ERROR * echo
+        ratio = (residual / (model + changing * (coupling * self.inputs[0] + echo)))[voice]
+        outliers = ratio > OUTLIER * min(max(_quantile(ratio, GUST_QUANTILE), 1.0), MAX_GUST)
+        self.outlier_power, self.expected = float(residual[voice] @ outliers), float(model.sum())
+        enough = outliers.mean() > (HOLD_SHARE if self._suspect or self.talk else START_SHARE)
+        plain = self.outlier_power > OVERWHELMING * self.expected or outliers.mean() > PLAIN_SHARE
+        suspect = bool((enough or plain) and self.outlier_power > FAINT_TALK * self.echo_peak)
+        self._quiet = 0 if suspect else self._quiet + 1
+        self.talk = bool(suspect and (self._suspect or plain)) or (self.talk and self._quiet <= PAUSE)
+        self._suspect, rise = suspect, TALK_RISE if suspect or self.talk else RISE
+        _learn(self._terms, self.inputs, self._model(self.inputs, self.floor), residual, rise)
+
+    def correct(self, inputs: Floats, residual: Floats) -> None:
+        """An earlier residual that looked like a talker was echo after all."""
+        _learn(self._terms, inputs, self._model(inputs, self.floor), residual, RISE)
+
+    def _model(self, inputs: Floats, noise: Floats) -> Floats:
+        model: Floats = noise + (self._terms * inputs[:3]).sum(axis=0)
+        return model
+
+    def _track_inputs(self, reference: Floats) -> None:
+        self._references.append(reference)
+        self.inputs = inputs = self.inputs.copy()
+        inputs[0] = reference + RINGING * inputs[0]
+        inputs[1] = inputs[0].sum()
+        inputs[2] += OLDER_RATE * (self._references[0] - inputs[2])
+
+    def _track_noise(self, residual: Floats) -> None:
+        even = np.convolve(residual, (1 / 3, 1 / 3, 1 / 3))[1:-1]
+        self._smooth += (NOISE_RATE if self._intervals else 1) * (even - self._smooth)
+        self._recent[self._intervals % NOISE_SPAN] = self._smooth
+        self._intervals += 1
+        self.floor = floor = NOISE_BIAS * self._recent.min(axis=0) + 1e-30
+        self.noise = float(np.where(residual < ONLY_NOISE * floor, residual, floor).sum())
+
+    def _judge_echo(self, echo: Floats) -> None:
+        power = float(echo.sum())
+        self.echo_peak = peak = max(power, PEAK_FADE * self.echo_peak)
+        self.echo_floor = track_floor(self.echo_floor or power, power, FLOOR_RISE, 0)
+        least = max(min(ABOVE_FLOOR * self.echo_floor, STEADY_SHARE * peak), FAINT_ECHO * peak)
+        audible = power > AUDIBLE * self.noise or (echo > self.floor).mean() > AUDIBLE_BANDS
+        self.echo = bool(power > least and audible)

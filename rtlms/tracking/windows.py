@@ -1,0 +1,93 @@
+"""Giving each separate echo a window of taps, and taking away those that hold none."""
+
+import numpy as np
+
+from rtlms.alignment.echoes import echo_onsets
+from rtlms.alignment.shares import shares_by_lag
+from rtlms.arrays import Floats
+from rtlms.dsp.fir import convolve
+from rtlms.settings import MAX_ECHOES, MAX_TOTAL_TAPS
+from rtlms.tracking.aligned_filter import AlignedFilter
+from rtlms.tracking.delay_search import DelaySearch
+from rtlms.tracking.interval import INTERVAL
+
+#: The residual is searched for further echoes at these ages of the path, and at multiples of the
+#: last, over so long, unless less than this share of the echo is left.
+SEARCHES = [INTERVAL.count(s) for s in (0.8, 1.2, 1.8, 2.6, 3.6, 5)]
+SEARCH_S, LEAST_ECHO = 3.0, 5e-4
+#: The first so much of a further echo must be that of the microphone, and this of the residual.
+ECHO_S, LEAST_SHARE = 0.1, 0.03
+#: From this age on, the weights show which echoes there are. A window with less than this share of
+#: their energy holds none.
+SHAPED, EMPTY_SHARE = INTERVAL.count(2.6), 2e-4
+#: An echo inside a window needs another if this much of its tail would be cut off.
+CUT_SHARE = 0.3
+
+
+class WindowPlanner:
+    """It only reads the filter."""
+
+    def __init__(self, aligned: AlignedFilter, search: DelaySearch) -> None:
+        self._aligned, self._search = aligned, search
+        #: The lag of an echo that no window may cover.
+        self.unmodelled: int | None = None
+
+    def note_unmodelled(self, lag: int) -> None:
+        if not any(lag in each for each in self._aligned.windows):
+            self.unmodelled = lag
+
+    def plan(self, age: int, steady_since: int, leak: float) -> list[int] | None:
+        """The first lag of each window, if they should change now."""
+        a = self._aligned
+        if a.settings.frozen or not (age in SEARCHES or (age and age % SEARCHES[-1] == 0)):
+            return None
+        starts = [each.start for each in a.windows]
+        parts = np.split(a.save().weights, len(starts), axis=1)
+        if age >= SHAPED and len(starts) > 1:
+            energies = np.array([np.square(part, dtype=float).sum(axis=(1, 2)) for part in parts])
+            holds = (energies > EMPTY_SHARE * energies.sum(axis=0)).any(axis=1)
+            if 0 < holds.sum() < len(starts):
+                return [start for start, kept in zip(starts, holds, strict=True) if kept]
+        if leak < LEAST_ECHO:
+            return None
+        lag = self._find(max(steady_since, a.now - round(SEARCH_S * a.samplerate)))
+        taps = (len(starts) + 1) * parts[0].size
+        if a.settings.delay_ms is not None or len(starts) >= MAX_ECHOES or taps > MAX_TOTAL_TAPS:
+            self.unmodelled = self.unmodelled if lag is None else lag + a.lead_in
+            return None
+        if lag is None and age >= SHAPED:
+            lag = self._past_a_late_onset(parts)
+        return None if lag is None else [*starts, lag]
+
+    def _find(self, start: int) -> int | None:
+        """Where a window would cover an echo that is still in the residual."""
+        a = self._aligned
+        mic, present = a.mic.read_present(start, a.now)
+        echo = convolve(a.read_reference(start - a.taps + 1, a.now), a.save().weights) * present
+        residual, span = mic - echo, round(ECHO_S * a.samplerate)
+        for m, delay in enumerate(self._search.search(start, residual)):
+            if delay and delay.sure and not any(delay.peak in each for each in a.windows):
+                lag = delay.first_arrival - a.lead_in
+                early = round(a.lag) - lag  # so that the echo starts at lag 0
+                reference = a.read_reference(start + early - span, a.now + early)[
+                    : a.reference.count
+                ]
+                share = shares_by_lag(reference, residual[m], a.samplerate)[:span].sum()
+                if share > max(
+                    LEAST_SHARE, LEAST_ECHO * (mic[m] @ mic[m]) / (residual[m] @ residual[m])
+                ):
+                    return self._free(lag, delay.peak)
+        return None
+
+    def _free(self, lag: int, peak: int) -> int:
+        """A window starts where the one before it ends, rather than overlap its end."""
+        return max([lag, *(each.stop for each in self._aligned.windows if each.stop <= peak)])
+
+    def _past_a_late_onset(self, parts: list[Floats]) -> int | None:
+        a = self._aligned
+        for window, part in zip(a.windows, parts, strict=True):
+            onsets = [echo_onsets(each, a.samplerate)[1:] for each in part]
+            late = any(each and each[-1] > CUT_SHARE * a.taps for each in onsets)
+            if late and not any(window.stop in each for each in a.windows):
+                return window.stop
+        return None

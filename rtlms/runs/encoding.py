@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from rtlms.settings import Settings
-from rtlms.snapshot import Finding, Metrics, MicState, Snapshot
+from rtlms.snapshot import Finding, Metrics, MicState, Snapshot, Stretch
 
 METRICS_HEADER = (
-    "time_s,mic,reference_db,mic_db,residual_db,erle_db,delay_ms,drift_ppm,mu,rho,double_talk\n"
+    "time_s,mic,reference_db,mic_db,residual_db,erle_db,delay_ms,drift_ppm,mu,rho,double_talk,"
+    "sounding\n"
 )
 
 
@@ -47,12 +48,12 @@ def metrics_line(row: Metrics) -> str:
     return (
         f"{row.time_s:.3f},{row.mic},{row.reference_db:.2f},{row.mic_db:.2f},{row.residual_db:.2f},"
         f"{_cell(row.erle_db, '.2f')},{_cell(row.delay_ms, '.3f')},{_cell(row.drift_ppm, '.2f')},"
-        f"{_cell(row.mu, '.4g')},{_cell(row.rho, '.4g')},{int(row.double_talk)}\n"
+        f"{_cell(row.mu, '.4g')},{_cell(row.rho, '.4g')},{int(row.double_talk)},{row.sounding}\n"
     )
 
 
 def _cell(value: float | None, form: str) -> str:
-    return "" if value is None else format(value, form)
+    return "" if value is None else format(value, f"z{form}")
 
 
 def wav_header(samplerate: int, channels: int, frames: int) -> bytes:
@@ -83,8 +84,12 @@ def snapshot_file(snapshot: Snapshot) -> bytes:
         name: value for name, value in vars(snapshot).items() if isinstance(value, np.ndarray)
     }
     state = {name: value for name, value in vars(snapshot).items() if name not in members}
+    del state["coefficients"]
+    # Compressing pays only for the zeros between separate echoes.
+    mostly_zeros = 2 * np.count_nonzero(snapshot.path) < snapshot.path.size
+    save = np.savez_compressed if mostly_zeros else np.savez
     file = io.BytesIO()
-    np.savez(file, state=np.bytes_(json_line(state)), **members)
+    save(file, state=np.bytes_(json_line(state)), **members)
     return file.getvalue()
 
 
@@ -93,9 +98,17 @@ def read_snapshot(path: Path) -> Snapshot:
         fields = dict(archive)
     fields |= json.loads(fields.pop("state").item())
     fields["settings"] = Settings(**fields["settings"])
-    fields["mics"] = [MicState(**mic) for mic in fields["mics"]]
+    fields["mics"] = [_read_mic(mic) for mic in fields["mics"]]
     fields["findings"] = [Finding(**finding) for finding in fields["findings"]]
-    frozen: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
-    }
-    return Snapshot(**frozen)
+    return Snapshot(**_frozen(fields))
+
+
+def _read_mic(fields: dict[str, Any]) -> MicState:
+    fields.setdefault("recent_erle_db", fields["erle_db"])  # which is what version 1's ERLE was
+    if fields.get("worst"):
+        fields["worst"] = Stretch(**fields["worst"])
+    return MicState(**_frozen(fields))
+
+
+def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()}

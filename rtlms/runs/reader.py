@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError
@@ -26,6 +27,7 @@ Audio = Literal["capture", "residual"]
 _AUDIO_FILES = {"capture": storage.CAPTURE, "residual": storage.RESIDUAL}
 _HEADER_BYTES = len(encoding.wav_header(1, 1, 0))
 _COLUMNS = encoding.METRICS_HEADER.strip().split(",")
+_NUMBERS = _COLUMNS[: _COLUMNS.index("sounding")]
 _BLOCK_BYTES = 1 << 22
 #: Windows refuses to open a file in the instant in which it is replaced.
 _REPLACING_S = 0.05
@@ -46,11 +48,14 @@ class Run:
         with _reading(folder / storage.INFO) as path:
             #: The content of `run.json`.
             self.info: dict[str, Any] = json.loads(path.read_bytes())
-            if self.info["format_version"] != storage.FORMAT_VERSION:
+            version = self.info["format_version"]
+            if version not in range(1, storage.FORMAT_VERSION + 1):
                 raise RtlmsError(
-                    f"{folder} has format version {self.info['format_version']}, but this rtlms "
-                    f"reads version {storage.FORMAT_VERSION}.\nUpgrade rtlms."
+                    f"{folder} has format version {version}, but this rtlms reads versions 1 to "
+                    f"{storage.FORMAT_VERSION}.\nUpgrade rtlms."
                 )
+            #: False for version 1, whose ERLE covers only the last seconds that were played.
+            self.has_whole_run_figures: bool = version > 1
             self.samplerate: int = self.info["samplerate"]
             #: The settings at the start; `events` has the changes.
             self.settings = Settings(**self.info["settings"])
@@ -91,12 +96,17 @@ class Run:
         with _reading(self.folder / storage.PATHS / f"{nearest:012}.npz") as path:
             return encoding.read_snapshot(path)
 
-    def metrics(self) -> dict[str, Floats]:
-        """Each column of `metrics.csv` by its name, as float64. What is unknown is NaN."""
-        blocks = list(self.metric_blocks())
-        return {name: np.hstack([[], *(block[name] for block in blocks)]) for name in _COLUMNS}
+    def metrics(self) -> dict[str, NDArray[Any]]:
+        """Each column of `metrics.csv` by its name, as float64. What is unknown is NaN.
 
-    def metric_blocks(self) -> Iterator[dict[str, Floats]]:
+        Only `sounding` is text, which is empty in a run of version 1.
+        """
+        blocks = list(self.metric_blocks())
+        columns = {name: np.hstack([[], *(each[name] for each in blocks)]) for name in _NUMBERS}
+        sounding = np.hstack([np.array([], str), *(each["sounding"] for each in blocks)])
+        return columns | {"sounding": sounding}
+
+    def metric_blocks(self) -> Iterator[dict[str, NDArray[Any]]]:
         """`metrics` in blocks that are never empty, for a run that is too long to hold."""
         for part in find_parts(self.folder, storage.METRICS).values():
             with _reading(part), part.open(encoding="utf-8") as file:
@@ -104,8 +114,11 @@ class Run:
                 while text := _whole_lines("".join(file.readlines(_BLOCK_BYTES))):
                     # Twice, because one pass fills only every other cell of an empty stretch.
                     rows = text.replace(",,", ",nan,").replace(",,", ",nan,").splitlines()
-                    table = np.loadtxt(rows, delimiter=",", ndmin=2)
-                    yield dict(zip(_COLUMNS, table.T, strict=True))
+                    table = np.loadtxt(rows, delimiter=",", ndmin=2, usecols=range(len(_NUMBERS)))
+                    sounding = np.full(len(table), "")
+                    if self.has_whole_run_figures:
+                        sounding = np.array([row.rpartition(",")[2] for row in rows])
+                    yield dict(zip(_COLUMNS, [*table.T, sounding], strict=True))
 
     def events(self) -> list[Event]:
         """All events, in the order in which they were written."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from rtlms.errors import UsageError
 from rtlms.settings import INTERVAL_S
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 INFO = "run.json"
 SUMMARY = "summary.json"

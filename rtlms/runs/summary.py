@@ -6,6 +6,12 @@ from rtlms.analysis.describe import describe_paths
 from rtlms.runs.encoding import plain
 from rtlms.snapshot import Snapshot
 
+#: The fields of a `MicState` that are its result, and not its levels of the moment.
+_MIC_FIGURES = (
+    *("delay_ms", "erle_db", "erle_withheld", "recent_erle_db", "worst", "converged_s", "echo_db"),
+    *("delay_range_ms", "echoes_ms", "sounding_s", "shares"),
+)
+
 
 def summarize(snapshot: Snapshot, complete: bool = True) -> dict[str, Any]:
     """The figures of a snapshot. A run that goes on, or was cut short, is not `complete`.
@@ -22,7 +28,7 @@ def summarize(snapshot: Snapshot, complete: bool = True) -> dict[str, Any]:
             "drift_ppm": snapshot.drift_ppm,
             "dropped_frames": snapshot.dropped_frames,
             "mics": [
-                {"mic": number, "delay_ms": mic.delay_ms, "erle_db": mic.erle_db}
+                {"mic": number} | {name: getattr(mic, name) for name in _MIC_FIGURES}
                 for number, mic in enumerate(snapshot.mics, 1)
             ],
             "findings": snapshot.findings,

@@ -16,9 +16,11 @@ from rtlms.errors import RtlmsError, UsageError
 from rtlms.runs import load_run
 from rtlms.runs.storage import Storage
 from rtlms.runs.writer import Batch, RunWriter
+from rtlms.snapshot import Metrics
 from rtlms.sources.source import Block, Gap, Reset
 from rtlms.worker import Worker
 from rtlms.worker.replay import open_recording, replay
+from tests.results import stored_as, two_echoes
 from tests.scripted import DELAY_SAMPLES, RATE, SETTINGS, Scripted, audio, codes
 
 
@@ -63,7 +65,31 @@ def test_the_stored_snapshot_is_the_workers_own(tmp_path):
     worker = Worker(Scripted(2), SETTINGS)
     worker.record(tmp_path)
     worker.run()
-    np.testing.assert_equal(vars(load_run(tmp_path).snapshot), vars(worker.snapshot))
+    expected = replace(worker.snapshot, coefficients=None)
+    np.testing.assert_equal(vars(load_run(tmp_path).snapshot), vars(expected))
+
+
+def test_whole_run_figures_and_a_long_path_are_stored_but_not_the_coefficients(tmp_path):
+    snapshot = two_echoes()
+    run = stored_as(snapshot, tmp_path / "run")
+    np.testing.assert_equal(vars(run.snapshot), vars(replace(snapshot, coefficients=None)))
+    mic = run.summary["mics"][0]
+    assert mic["worst"] == {"start_s": 2.5, "end_s": 3.5, "erle_db": 31.04}
+    assert (mic["delay_range_ms"], mic["echoes_ms"]) == ([50, 450], [50, 3050])
+    np.testing.assert_array_equal(wavfile.read(run.folder / "ir.wav")[1], snapshot.path[0, 0])
+    assert (run.folder / "snapshot.npz").stat().st_size < snapshot.path.nbytes / 4
+
+
+def test_who_is_sounding_is_the_last_column_and_reads_back_as_text(tmp_path):
+    kinds = ["nobody", "echo", "near", "both"]
+    rows = [Metrics(0.1, 1, -20, -30, -60, *[None] * 5, False, kind) for kind in kinds]
+    writer = RunWriter(tmp_path, Scripted(1), SETTINGS, Storage(), capture=False)
+    assert load_run(tmp_path).metrics()["sounding"].tolist() == []
+    writer.append(Batch(0, 0, items=rows))
+    writer.close()
+    assert (tmp_path / "metrics.csv").read_text().splitlines()[0].endswith(",double_talk,sounding")
+    metrics = load_run(tmp_path).metrics()
+    assert (metrics["sounding"].tolist(), metrics["mic_db"].tolist()) == (kinds, [-30] * 4)
 
 
 HAPPENINGS = st.one_of(
@@ -196,7 +222,7 @@ def test_a_folder_that_is_no_run_or_a_newer_one_is_named(tmp_path):
     with pytest.raises(RtlmsError, match=r"has no run\.json"):
         load_run(tmp_path)
     for text, message in [
-        ('{"format_version": 2}', "Upgrade"),
+        ('{"format_version": 3}', "Upgrade"),
         ("[1", "damaged"),
         ("[]", "damaged"),
     ]:

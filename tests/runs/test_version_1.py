@@ -22,6 +22,9 @@ def test_every_part_of_it_loads():
     marks = [(each.sample, each.kind) for each in run.events() if each.kind in ("gap", "settings")]
     assert marks == [(8000, "gap"), (10_000, "settings")]
     np.testing.assert_allclose(run.metrics()["time_s"], np.arange(1, 16) / 10)
+    assert run.metrics()["sounding"].tolist() == [""] * 15
+    mic = run.snapshot.mics[0]
+    assert mic.erle_db == mic.recent_erle_db == run.summary["mics"][0]["erle_db"]
     for snapshot, taps in [(run.snapshot_at(0.9), 256), (run.snapshot, 192)]:
         assert snapshot.path.shape == (1, 1, taps)
         assert snapshot.path[0, 0, DELAY_SAMPLES - snapshot.ir_offset_samples] == pytest.approx(
@@ -41,4 +44,6 @@ def test_it_replays_exports_and_reports(tmp_path):
     assert (again.summary["dropped_frames"], again.snapshot.settings.tail_ms) == (200, 24)
     assert again.summary["mics"][0]["delay_ms"] == pytest.approx(50, abs=0.1)
     assert list((tmp_path / "paths").glob("*8000*.wav"))
-    assert "50.0" in (tmp_path / "run.html").read_text(encoding="utf-8")
+    page = (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert "50.00 ms. In the last seconds, the filter removed 40.2 dB" in page
+    assert "The whole run" not in page

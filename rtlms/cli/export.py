@@ -59,6 +59,6 @@ def command(
     start_ms = 0 if with_delay else 1000 * snapshot.ir_offset_samples / snapshot.samplerate
     say(
         f"This is the path at {snapshot.frames / snapshot.samplerate:.1f} s. "
-        f"The impulse responses start at a lag of {start_ms:.2f} ms."
+        f"The impulse responses start at a lag of {start_ms:z.2f} ms."
     )
     print(printable("\n".join(str(folder / name) for name in files)))

@@ -18,7 +18,7 @@ from rtlms.cli.shell import THRESHOLD_MISSED, abandon, before_console_closes, sa
 from rtlms.cli.terminal import StatusLine, bar, result_text
 from rtlms.errors import RtlmsError
 from rtlms.findings.codes import DEVICE_LOST, TOO_SLOW, URGENT
-from rtlms.reports.wording import COMPILING, about_mics, clock, figure
+from rtlms.reports.wording import COMPILING, about_mics, clock, figure, has_echo
 from rtlms.runs.encoding import json_line
 from rtlms.runs.storage import Storage
 from rtlms.runs.summary import summarize
@@ -166,12 +166,13 @@ def _status(worker: Worker, total: float | None, live: bool) -> str:
         parts.insert(0, bar(status.frames / total))
     if snapshot:
         mic = snapshot.mics[0]
-        if mic.delay_ms is None:
-            parts.append("no echo yet")
+        if has_echo(vars(mic)):
+            parts.append(f"delay {figure(mic.delay_ms, 'z.2f', 'ms')}")
+            parts.append(f"ERLE {figure(mic.recent_erle_db, 'z.1f', 'dB')}")
         else:
-            parts += [f"delay {mic.delay_ms:.2f} ms", f"ERLE {figure(mic.erle_db, '.1f', 'dB')}"]
+            parts.append("no echo yet")
         if live:
-            parts.append(f"mic {max(mic.level_db, -99):.0f} dB")
+            parts.append(f"mic {max(mic.level_db, -99):z.0f} dB")
     if live:
         parts += [f"load {status.load:.0%}", f"lost {status.dropped_frames}"]
     elif total and status.load:

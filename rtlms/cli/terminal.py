@@ -10,7 +10,15 @@ from typing import Annotated, Any
 from typer import Option
 
 from rtlms.cli.shell import printable, say, write_aside
-from rtlms.reports.wording import counted, figure, finding_texts, path_lines
+from rtlms.reports.wording import (
+    counted,
+    delay_text,
+    erle_text,
+    finding_texts,
+    has_echo,
+    path_lines,
+    run_texts,
+)
 
 JsonOption = Annotated[
     bool,
@@ -59,7 +67,7 @@ def result_text(summary: Mapping[str, Any], folder: Path) -> str:
     ]
     rows = [row for mic in mics for row in _mic_rows(mic, len(mics))]
     if summary["drift_ppm"] is not None:
-        rows.append(("Clock drift", f"{summary['drift_ppm']:+.1f} ppm"))
+        rows.append(("Clock drift", f"{summary['drift_ppm']:+z.1f} ppm"))
     if lost := summary["dropped_frames"]:
         rows.append(("Lost", f"{counted(lost, 'frame')} ({lost / summary['samplerate']:.2f} s)"))
     width = max(len(label) for label, _ in rows)
@@ -71,11 +79,13 @@ def result_text(summary: Mapping[str, Any], folder: Path) -> str:
 
 
 def _mic_rows(mic: Mapping[str, Any], mics: int) -> list[tuple[str, str]]:
-    delay, erle = figure(mic["delay_ms"], ".2f", "ms"), figure(mic["erle_db"], ".1f", "dB")
+    delay, erle = delay_text(mic), erle_text(mic)
     rows, indent = [("Delay", delay), ("Echo removed (ERLE)", erle)], ""
     if mics > 1:
         rows, indent = [(f"Microphone {mic['mic']}", f"delay {delay}, ERLE {erle}")], "  "
-    for path in mic["paths"] if mic["delay_ms"] is not None else []:
+    if mics <= _MICS_IN_FULL:
+        rows += [(indent + label, text) for label, text in run_texts(mic).items()]
+    for path in mic["paths"] if has_echo(mic) else []:
         lines = [line for line in path_lines(path) if mics <= _MICS_IN_FULL or line[0] == "Room"]
         if lines and len(mic["paths"]) > 1:
             lines = [(f"  {label}", text) for label, text in lines]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c232b; background: #fff; margin: 0 auto;
   padding: 24px; max-width: 1000px; overflow-wrap: break-word }
+.wide { max-width: 1600px; font-size: 14px }
 h1 { font-size: 24px; margin: 0 } h2 { font-size: 18px; margin: 32px 0 8px }
 img { width: 100% } li { margin: 4px 0 } .note { color: #5a6572; margin: 4px 0 }
 .verdict { font-size: 18px; margin: 20px 0; padding: 12px 16px; background: #f3f5f7;
@@ -50,11 +51,11 @@ def picture(svg: bytes, description: str) -> Html:
     return Html(f'<img alt="{html.escape(description)}" src="data:image/svg+xml;base64,{data}">\n')
 
 
-def page(title: str, *children: str) -> bytes:
+def page(title: str, *children: str, wide: bool = False) -> bytes:
     text = (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width">\n'
         f"{tag('title', title)}<style>{_STYLE}</style>\n"
-        f"{tag('body', tag('h1', title), *children)}</html>\n"
+        f"{tag('body', tag('h1', title), *children, css='wide' * wide)}</html>\n"
     )
     return text.encode(errors="backslashreplace")  # a file's name need not be valid text

@@ -14,8 +14,9 @@ from rtlms.analysis.response import LOWEST_HZ, frequency_response
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.reports.history import read_history
+from rtlms.reports.wording import SILENT_DB
 from rtlms.runs.reader import Run
-from rtlms.snapshot import SILENCE_DB, Event, Snapshot
+from rtlms.snapshot import Event, Snapshot
 
 #: Okabe and Ito's colours, then Paul Tol's muted ones; both are made for colour-blind readers.
 COLOURS = (
@@ -120,7 +121,7 @@ def history_plots(run: Run) -> bytes | None:
     if not (history := read_history(run.metric_blocks(), names, run.mics, end_s, _POINTS)):
         return None
     for level_db in (history["mic_db"], history["residual_db"]):
-        level_db[level_db < SILENCE_DB + 1] = np.nan
+        level_db[level_db < SILENT_DB] = np.nan
     time_s = history["time_s"][0]
     unit, unit_s = next(each for each in _TIME_UNITS if time_s[-1] >= 10 * (each[1] - 1))
     time = time_s / unit_s
@@ -138,7 +139,7 @@ def history_plots(run: Run) -> bytes | None:
         _mark(erle, time, talk, run.events(), run.samplerate * unit_s)
         levels.set(title="Microphone (faint) and residual", ylabel="dB")
         levels.set_ylim(max(levels.get_ylim()[0], levels.get_ylim()[1] - _RANGE_DB), None)
-        erle.set(title="Echo removed (ERLE)", ylabel="dB")
+        erle.set(title="Echo removed (ERLE), moment by moment", ylabel="dB")
         delay.set(title="Delay", ylabel="ms", xlabel=f"Time, {unit}")
         low, high = delay.get_ylim()
         delay.set_ylim(min(low, (low + high) / 2 - 1), max(high, (low + high) / 2 + 1))

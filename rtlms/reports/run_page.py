@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
+from typing import Any
 
 from rtlms.analysis.describe import describe_path
 from rtlms.analysis.path import read_path
@@ -9,23 +10,30 @@ from rtlms.reports.html import Html, note, page, picture, table, tag
 from rtlms.reports.plots import history_plots, path_plots
 from rtlms.reports.wording import (
     FIGURE_WORDS,
+    SHARE_WORDS,
+    delay_text,
+    erle_text,
     figure,
     figure_text,
     finding_texts,
+    has_echo,
     reflection_text,
+    run_texts,
     withheld_texts,
 )
+from rtlms.runs.encoding import plain
 from rtlms.runs.reader import Run
 from rtlms.snapshot import Snapshot
 
-#: With this much of the microphone's sound explained, the path is good to a tenth of its amplitude.
+#: With this much of the echo removed, the path is good to a tenth of its amplitude.
 GOOD_ERLE_DB = 20.0
 FAIR_ERLE_DB = 10.0
 
 
 def report_page(run: Run) -> bytes:
     snapshot = run.snapshot
-    parts = [note(_about(run)), _verdict(snapshot), *_findings(snapshot), *_figures(snapshot)]
+    parts = [note(_about(run)), _verdict(run), *_findings(snapshot)]
+    parts += [*_whole_run(run), *_figures(snapshot)]
     references = snapshot.path.shape[1]  # identical reference channels count as one
     for reference in range(1, references + 1):
         paths = enumerate(snapshot.path[:, reference - 1], 1)
@@ -51,29 +59,51 @@ def _about(run: Run) -> str:
     return text if run.summary["complete"] else f"{text} The run was cut short, or is still going."
 
 
-def _verdict(snapshot: Snapshot) -> Html:
+def _verdict(run: Run) -> Html:
     """It speaks of the worst microphone."""
-    delays = sorted(mic.delay_ms for mic in snapshot.mics if mic.delay_ms is not None)
-    if not delays:
-        text = tag("b", "No echo path was identified."), "The findings say why."
-        return tag("p", *text, css="verdict")
-    span = " to ".join(dict.fromkeys(f"{delay:.2f}" for delay in (delays[0], delays[-1])))
-    detail = f"The delay is {span} ms"
-    erles = [mic.erle_db for mic in snapshot.mics if mic.erle_db is not None]
-    if erles:
-        least = "at least " * (len(erles) > 1)
-        detail += f", and the path removes {least}{min(erles):.1f} dB of the microphone's sound"
-    if missing := len(snapshot.mics) - len(delays):
+    snapshot = run.snapshot
+    codes = {finding.code for finding in snapshot.findings if finding.active}
+    mics = [mic for mic in plain(snapshot.mics) if has_echo(mic)]
+    if not mics or "swapped" in codes:
+        why = "The findings say why." * bool(snapshot.findings)
+        return tag("p", tag("b", "No echo path was identified."), why, css="verdict")
+    erles = [mic["erle_db"] for mic in mics if mic["erle_db"] is not None]
+    if missing := len(snapshot.mics) - len(mics):
         headline, grade = f"No echo was found in {missing} of {len(snapshot.mics)} microphones.", ""
-    elif len(erles) < len(delays):
-        headline, grade = "An echo was found, but there is too little of it to judge the path.", ""
-    elif min(erles) >= GOOD_ERLE_DB:
-        headline, grade = "The echo path is well identified.", "good"
-    elif min(erles) >= FAIR_ERLE_DB:
-        headline, grade = "The echo path is identified, but some sound remains.", "fair"
-    else:
+    elif len(erles) < len(mics):
+        headline, grade = "An echo was found, but how much is removed could not be measured.", ""
+    elif min(erles) < FAIR_ERLE_DB and not run.has_whole_run_figures:
+        headline, grade = "An echo was found, but much of the sound remained at the end.", ""
+    elif min(erles) < FAIR_ERLE_DB:
         headline, grade = "An echo was found, but much of the sound remains.", ""
-    return tag("p", tag("b", headline), f"{detail}.", css=f"verdict {grade}")
+    elif any(mic["delay_ms"] is None for mic in mics):
+        headline, grade = "An echo was found, but this reference cannot tell its path.", "fair"
+    elif min(erles) < GOOD_ERLE_DB:
+        headline, grade = "The echo path is identified, but some sound remains.", "fair"
+    elif "tail_too_short" in codes:
+        headline, grade = "The echo path is identified as far as the tail reaches.", "fair"
+    else:
+        headline, grade = "The echo path is well identified.", "good"
+    details = " ".join(_details(mics, run.has_whole_run_figures))
+    return tag("p", tag("b", headline), details, css=f"verdict {grade}")
+
+
+def _details(mics: list[dict[str, Any]], whole_run: bool) -> Iterator[str]:
+    if delays := sorted(mic["delay_ms"] for mic in mics if mic["delay_ms"] is not None):
+        span = " to ".join(dict.fromkeys(f"{delay:z.2f}" for delay in (delays[0], delays[-1])))
+        yield f"The delay is {delay_text(mics[0]) if len(mics) == 1 else f'{span} ms'}."
+    if not (measured := [mic for mic in mics if mic["erle_db"] is not None]):
+        return
+    worst = min(measured, key=lambda mic: mic["erle_db"])
+    amount = "at least " * (len(measured) > 1) + erle_text(worst)
+    if not whole_run:
+        yield f"In the last seconds, the filter removed {amount} of the microphone's sound."
+        return
+    yield f"Where the echo sounds alone, the filter removes {amount}."
+    shares = {key: share for key, share in worst["shares"].items() if key != "talker"}
+    for key, share in shares.items():
+        if worst["erle_db"] < GOOD_ERLE_DB and share > sum(shares.values()) / 2:
+            yield f"What remains there is mostly {SHARE_WORDS.get(key, key)}."
 
 
 def _findings(snapshot: Snapshot) -> Iterator[Html]:
@@ -81,6 +111,37 @@ def _findings(snapshot: Snapshot) -> Iterator[Html]:
         texts = finding_texts([vars(finding) for finding in snapshot.findings], len(snapshot.mics))
         yield tag("h2", "Findings")
         yield tag("ul", *(tag("li", text) for text in texts))
+
+
+def _whole_run(run: Run) -> Iterator[Html]:
+    if not run.has_whole_run_figures:
+        yield note(
+            "This run was stored in format version 1, whose ERLE covers only the last seconds in "
+            "which the reference played, with any talk in them. Replay it to judge the whole run."
+        )
+        return
+    mics = plain(run.snapshot.mics)
+    if not any(map(has_echo, mics)):
+        return
+    texts = [
+        {"Delay": delay_text(mic), "Echo removed (ERLE)": erle_text(mic)} | run_texts(mic)
+        for mic in mics
+    ]
+    yield tag("h2", "The whole run")
+    if len(mics) == 1:
+        yield table([], texts[0].items())
+    else:
+        fullest_first = sorted(texts, key=len, reverse=True)
+        labels = list(dict.fromkeys(label for each in fullest_first for label in each))
+        rows = (
+            [str(number), *(each.get(label, "") for label in labels)]
+            for number, each in enumerate(texts, 1)
+        )
+        yield table(["Mic", *labels], rows)
+    yield note(
+        "ERLE counts the stretches in which the echo sounded alone, once the filter had converged. "
+        "What is left counts all the time in which it sounded."
+    )
 
 
 def _figures(snapshot: Snapshot) -> Iterator[Html]:
@@ -93,8 +154,8 @@ def _figures(snapshot: Snapshot) -> Iterator[Html]:
             rows.append(
                 [
                     name,
-                    figure(mic.delay_ms, ".2f", "ms"),
-                    figure(mic.erle_db, ".1f", "dB"),
+                    figure(mic.delay_ms, "z.2f", "ms"),
+                    erle_text(vars(mic)),
                     *(figure_text(path, key) or "withheld" for key in FIGURE_WORDS),
                     "{}-{} Hz".format(*path["band_hz"]) if path["band_hz"] else "none",
                 ]
@@ -107,7 +168,7 @@ def _figures(snapshot: Snapshot) -> Iterator[Html]:
     yield table(["Mic", "Delay", "ERLE", *names, "Band"], rows)
     yield from (note(f"Withheld: {reason}") for reason in dict.fromkeys(reasons))
     yield note(
-        f"Clock drift: {figure(snapshot.drift_ppm, '+.1f', 'ppm')}. "
+        f"Clock drift: {figure(snapshot.drift_ppm, '+z.1f', 'ppm')}. "
         f"Frames lost: {snapshot.dropped_frames:,}. "
         "The delay includes the sound card's latency, so it is no distance."
     )
@@ -120,7 +181,7 @@ def _settings(snapshot: Snapshot) -> Iterator[Html]:
     settings = snapshot.settings
     rows = [
         ("Algorithm", settings.algorithm),
-        ("Tail", f"{settings.tail_ms:g} ms, {snapshot.path.shape[-1]:,} taps"),
+        ("Tail", f"{settings.tail_ms:g} ms, {settings.taps(snapshot.samplerate):,} taps"),
         ("Group size", str(snapshot.group_size)),
         ("Delay", "found" if settings.delay_ms is None else f"given as {settings.delay_ms:g} ms"),
         *((name, f"{value:g}") for name, value in settings.parameters.items()),

@@ -11,12 +11,24 @@ COMPILING = "Compiling the filter for this processor. This happens only once."
 #: Each figure's key, its name for people, and how its value is written.
 FIGURE_WORDS = {
     "polarity": ("polarity", "{:+d}"),
-    "erl_db": ("echo return loss", "{:.1f} dB"),
+    "erl_db": ("echo return loss", "{:z.1f} dB"),
     "edt_s": ("EDT", "{:.2f} s"),
     "t20_s": ("T20", "{:.2f} s"),
-    "c50_db": ("C50", "{:.1f} dB"),
-    "drr_db": ("direct to reverberant", "{:.1f} dB"),
+    "c50_db": ("C50", "{:z.1f} dB"),
+    "drr_db": ("direct to reverberant", "{:z.1f} dB"),
 }
+#: The causes of what the filter leaves, by their keys in a microphone's `shares`.
+SHARE_WORDS = {
+    "noise": "noise",
+    "talker": "near-end sound",
+    "distortion": "distortion",
+    "gain_changes": "gain changes",
+    "path_changes": "path changes",
+    "long_tail": "echo past the tail",
+    "unexplained": "unexplained",
+}
+#: A level under this is below the last bit of 24, so it is called silence and given no number.
+SILENT_DB = -150.0
 
 
 def clock(seconds: float, decimals: int = 0) -> str:
@@ -33,6 +45,53 @@ def figure(value: float | None, form: str, unit: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def has_echo(mic: Mapping[str, Any]) -> bool:
+    """An echo can be known without its delay, as when the reference is a loop."""
+    return any(mic[key] is not None for key in ("delay_ms", "erle_db", "echo_db"))
+
+
+def delay_text(mic: Mapping[str, Any]) -> str:
+    """The delay, with its range if it had more than one value."""
+    text = figure(mic["delay_ms"], "z.2f", "ms")
+    return f"{text} ({span} over the run)" if (span := delay_range_text(mic)) else text
+
+
+def delay_range_text(mic: Mapping[str, Any]) -> str:
+    low, high = (f"{each:z.1f}" for each in mic["delay_range_ms"] or (0, 0))
+    return f"{low} to {high} ms" if low != high else ""
+
+
+def erle_text(mic: Mapping[str, Any]) -> str:
+    if mic["erle_db"] is None and has_echo(mic):
+        return "withheld"
+    return figure(mic["erle_db"], "z.1f", "dB")
+
+
+def shares_text(shares: Mapping[str, float]) -> str:
+    """The causes that reach a percent, the largest first, and always what is unexplained."""
+    named = [key for key in shares if key != "unexplained" and shares[key] > 0.005]
+    keys = [*sorted(named, key=lambda key: -shares[key]), "unexplained"] if shares else []
+    return ", ".join(f"{SHARE_WORDS.get(key, key)} {shares.get(key, 0):z.0%}" for key in keys)
+
+
+def run_texts(mic: Mapping[str, Any]) -> dict[str, str]:
+    """What is known of the whole run besides its delay and its ERLE, by label."""
+    texts = {}
+    if mic["erle_db"] is None and mic["erle_withheld"] and has_echo(mic):
+        texts["Why withheld"] = mic["erle_withheld"]
+    if worst := mic["worst"]:
+        texts["Worst second"] = f"{worst['erle_db']:z.1f} dB, at {clock(worst['start_s'], 1)}"
+    if mic["converged_s"] is not None:
+        texts["Converged in"] = f"{mic['converged_s']:z.1f} s"
+    if mic["echo_db"] is not None and mic["echo_db"] > SILENT_DB:
+        texts["Echo level"] = f"{mic['echo_db']:z.1f} dBFS"
+    if len(mic["echoes_ms"]) > 1:
+        texts["Separate echoes"] = ", ".join(f"{each:z.2f} ms" for each in mic["echoes_ms"])
+    if mic["shares"] and has_echo(mic):
+        texts["What is left"] = shares_text(mic["shares"])
+    return texts
 
 
 def finding_title(code: str) -> str:
@@ -68,7 +127,8 @@ def figure_text(description: Mapping[str, Any], key: str) -> str | None:
 
 
 def reflection_text(reflection: Mapping[str, float]) -> str:
-    return "+{after_ms:.1f} ms ({extra_m:.2f} m, {level_db:.0f} dB)".format(**reflection)
+    after_ms, extra_m, level_db = (reflection[key] for key in ("after_ms", "extra_m", "level_db"))
+    return f"+{after_ms:.1f} ms ({extra_m:.2f} m, {level_db:z.0f} dB)"
 
 
 def withheld_texts(description: Mapping[str, Any]) -> list[str]:

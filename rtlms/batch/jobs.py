@@ -69,6 +69,7 @@ class Job:
         try:
             receipt = json.loads((self.folder / RECEIPT).read_bytes())
             summary = json.loads(storage.newest(self.folder, storage.SUMMARY).read_bytes())
+            version = json.loads((self.folder / storage.INFO).read_bytes())["format_version"]
         except (OSError, ValueError):
             return None
         ours, theirs = self.recipe.options(), receipt["options"]
@@ -79,7 +80,8 @@ class Job:
                 "Repeat the earlier options, or choose a new folder with -o."
             )
         if receipt["stamp"] == self.stamp():
-            return Result(self.pair, summary)
+            # The ERLE of version 1 covers the last seconds, and cannot be ranked with the others.
+            return Result(self.pair, summary) if version > 1 else None
         if receipt["corpus"] != str(self.recipe.corpus):
             raise UsageError(
                 f"{self.recipe.output} holds runs of other files, from {receipt['corpus']}, which "

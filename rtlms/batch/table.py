@@ -1,13 +1,14 @@
 """A batch's results as one table, with the worst cases first."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from rtlms.batch.jobs import Result, run_name
 from rtlms.reports.html import note, page, table
 from rtlms.reports.spreadsheet import csv_bytes
+from rtlms.reports.wording import SHARE_WORDS, delay_range_text, erle_text, has_echo, run_texts
 from rtlms.runs.disk import replace_or_stand_in
 
 CSV, HTML = "results.csv", "results.html"
@@ -16,14 +17,25 @@ STATUSES = ("failed", "unpaired", "no_echo", "ok")
 COLUMNS = (
     *("rank", "mic_file", "mic", "status", "erle_db", "delay_ms", "drift_ppm", "erl_db", "t20_s"),
     *("duration_s", "samplerate", "findings", "message", "reference_file", "run"),
+    *("missed", "erle_withheld", "worst_erle_db", "worst_start_s", "converged_s", "echo_db"),
+    *("delay_min_ms", "delay_max_ms", "echoes_ms", *(f"share_{key}" for key in SHARE_WORDS)),
+)
+#: The terminal's columns, and the page's. The page leaves out one that is empty throughout.
+HEADINGS = ("Status", "ERLE", "Worst second", "Delay", "Drift", "File", "Findings")
+PAGE_HEADINGS = (
+    *("Status", "File", "ERLE", "Why withheld", "Worst second", "Converged in", "Echo level"),
+    *("Delay", "Separate echoes", "Drift", "What is left", "Findings", "Gate"),
 )
 
+#: `COLUMNS`, and under `texts` the figures in words.
 Row = dict[str, Any]
+#: Gives a sentence for each threshold that a summary misses.
+Gate = Callable[[dict[str, Any]], list[str]]
 
 
-def ranked_rows(results: Iterable[Result]) -> list[Row]:
+def ranked_rows(results: Iterable[Result], gate: Gate = lambda _: []) -> list[Row]:
     """A row for each microphone of each pair, and one for each pair that has no result."""
-    rows = [dict.fromkeys(COLUMNS) | row for result in results for row in _rows(result)]
+    rows = [dict.fromkeys(COLUMNS) | row for result in results for row in _rows(result, gate)]
     rows.sort(
         key=lambda row: (
             STATUSES.index(row["status"]),
@@ -35,7 +47,7 @@ def ranked_rows(results: Iterable[Result]) -> list[Row]:
     return [row | {"rank": rank} for rank, row in enumerate(rows, 1)]
 
 
-def _rows(result: Result) -> Iterator[Row]:
+def _rows(result: Result, gate: Gate) -> Iterator[Row]:
     pair, summary = result.pair, result.summary
     files = {
         "mic_file": pair.mic and pair.mic.as_posix(),
@@ -47,22 +59,38 @@ def _rows(result: Result) -> Iterator[Row]:
         return
     for mic in summary["mics"]:
         findings = [each for each in summary["findings"] if each["mic"] in (None, mic["mic"])]
-        figures = summary | mic["paths"][0] | mic
+        figures = summary | mic["paths"][0] | mic | _flattened(mic)
         yield files | {
-            "status": "no_echo" if mic["delay_ms"] is None else "ok",
-            **{
-                key: _rounded(figures[key])
-                for key in COLUMNS
-                if key in figures.keys() - {"findings"}
-            },
+            **{key: _rounded(figures[key]) for key in COLUMNS if key in figures},
+            "status": "ok" if has_echo(mic) else "no_echo",
             "findings": " ".join(dict.fromkeys(each["code"] for each in findings)),
             "message": " ".join(each["message"] for each in findings if each["active"]),
             "run": run_name(pair),
+            "missed": " ".join(gate(summary | {"mics": [mic], "findings": findings})),
+            "texts": _texts(mic, summary["drift_ppm"]) if has_echo(mic) else {},
         }
 
 
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else round(value, 3)
+def _flattened(mic: dict[str, Any]) -> Row:
+    low, high = mic["delay_range_ms"] or (None, None)
+    return {
+        **{f"worst_{key}": value for key, value in (mic["worst"] or {}).items()},
+        **{f"share_{key}": value for key, value in mic["shares"].items()},
+        "delay_min_ms": low,
+        "delay_max_ms": high,
+        "echoes_ms": " ".join(str(_rounded(each)) for each in mic["echoes_ms"]),
+    }
+
+
+def _rounded(value: object) -> object:
+    return round(value, 3) + 0.0 if isinstance(value, float) else value  # which makes -0.0 plain
+
+
+def _texts(mic: dict[str, Any], drift_ppm: float | None) -> dict[str, str]:
+    delay = "" if mic["delay_ms"] is None else f"{mic['delay_ms']:z.1f} ms"
+    drift = "" if drift_ppm is None else f"{drift_ppm:+z.0f} ppm"
+    texts = {"ERLE": erle_text(mic), "Delay": delay_range_text(mic) or delay, "Drift": drift}
+    return texts | run_texts(mic)
 
 
 def name(row: Row) -> str:
@@ -72,27 +100,34 @@ def name(row: Row) -> str:
 
 
 def tally(rows: Sequence[Row]) -> str:
-    counts = Counter(row["status"] for row in rows)
-    return ", ".join(
-        f"{counts[key]} {key.replace('_', ' ')}" for key in STATUSES[::-1] if counts[key]
-    )
+    counts = Counter(map(_status, rows))
+    order = ("ok", "missed", "no echo", "unpaired", "failed")
+    return ", ".join(f"{counts[key]} {key}" for key in order if counts[key])
 
 
-def cells(row: Row) -> list[str]:
-    """Status, ERLE, delay, drift, file and remarks, for people."""
-    forms = {"erle_db": "{:.1f} dB", "delay_ms": "{:.1f} ms", "drift_ppm": "{:+.0f} ppm"}
-    figures = ["" if row[key] is None else form.format(row[key]) for key, form in forms.items()]
+def _status(row: Row) -> str:
+    """For people, to whom a pair that misses the gate is not ok."""
+    return "missed" if row["missed"] else str(row["status"]).replace("_", " ")
+
+
+def cells(row: Row, headings: Iterable[str] = HEADINGS) -> list[str]:
+    """A row for people."""
     remarks = row["message"] if row["findings"] is None else row["findings"].replace(" ", ", ")
-    return [row["status"].replace("_", " "), *figures, name(row), remarks]
-
-
-HEADINGS = ("Status", "ERLE", "Delay", "Drift", "File", "Findings")
+    texts = row.get("texts", {}) | {
+        "Status": _status(row),
+        "File": name(row),
+        "Findings": remarks,
+        "Gate": row["missed"],
+    }
+    return [texts.get(heading) or "" for heading in headings]
 
 
 def write_tables(rows: Sequence[Row], folder: Path, corpus: Path, left: int) -> Path:
     """`left` pairs are still to do. Returns the CSV file: a stand-in, if a spreadsheet locks it."""
     about = f"{tally(rows)}. The worst come first." + f" {left} are still to do." * bool(left)
-    html = page(f"Echo paths: {corpus.name}", note(about), table(HEADINGS, map(cells, rows)))
+    used = [each for each in PAGE_HEADINGS if any(cells(row, [each])[0] for row in rows)]
+    ranking = table(used, (cells(row, used) for row in rows))
+    html = page(f"Echo paths: {corpus.name}", note(about), ranking, wide=True)
     replace_or_stand_in(folder / HTML, html, durable=False, insist=True)
     csv = csv_bytes(COLUMNS, ([row[key] for key in COLUMNS] for row in rows))
     return replace_or_stand_in(folder / CSV, csv, durable=False, insist=True)

@@ -7,13 +7,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from rtlms.batch import table
 from rtlms.batch.jobs import RUNS, Job, Recipe, Result
 from rtlms.batch.pairs import find_pairs
-from rtlms.cli.options import ChannelFlags, FileFlags, FilterFlags
-from rtlms.cli.shell import printable, say
+from rtlms.cli.options import ChannelFlags, FileFlags, FilterFlags, GateFlags
+from rtlms.cli.shell import THRESHOLD_MISSED, printable, say
 from rtlms.cli.terminal import StatusLine, bar
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.reports.wording import clock, counted
@@ -27,6 +27,7 @@ def command(
     filter: FilterFlags,
     channels: ChannelFlags,
     files: FileFlags,
+    gate: GateFlags,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="DIR", help="[default: rtlms-batch-FOLDER]")
     ] = None,
@@ -44,7 +45,8 @@ def command(
     """Replay every pair in a folder, and rank them.
 
     NAME_mic goes with NAME_ref, NAME_far or NAME_lpb, in FOLDER and below. The same command
-    again goes on where it stopped. The exit status is 1 if any pair failed.
+    again goes on where it stopped. The exit status is 1 if any pair failed, or else 3 if any
+    missed a threshold.
     """
     from rtlms.batch import pools
 
@@ -68,13 +70,19 @@ def command(
                 results.extend(_with_progress(coming, len(todo)))
     except KeyboardInterrupt:
         pass
-    rows, left = table.ranked_rows(results), total - len(results)
+    rows, left = table.ranked_rows(results, gate.misses), total - len(results)
     file = table.write_tables(rows, output, corpus, left)
     if left:
         raise RtlmsError(f"Stopped with {counted(left, 'pair')} to go.\nRun it again to go on.")
     print(printable(_result_text(rows, file)))
+    missed = [f"{table.name(row)}: {row['missed']}" for row in rows if row["missed"]]
+    if missed:
+        more = [f"... and {len(missed) - _SHOWN:,} more in the table"] * (len(missed) > _SHOWN)
+        say("\n".join([*missed[:_SHOWN], *more]))
     if failed := sum(row["status"] == "failed" for row in rows):
         raise RtlmsError(f"{counted(failed, 'pair')} failed. The table says why.")
+    if missed:
+        raise Exit(THRESHOLD_MISSED)
 
 
 def _plan(recipe: Recipe, folder: Path) -> tuple[list[Result], list[Job]]:

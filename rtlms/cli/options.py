@@ -10,6 +10,7 @@ from typer import Option
 
 from rtlms.errors import UsageError
 from rtlms.filters.registry import algorithms, load_algorithm
+from rtlms.findings import codes
 from rtlms.runs.storage import DEFAULT_PATH_INTERVAL_S, Storage, check_free, new_folder_name
 from rtlms.settings import DEFAULT_ALGORITHM, DEFAULT_TAIL_MS, Settings
 from rtlms.sources.channels import parse_channels
@@ -192,10 +193,14 @@ class StorageFlags:
 @dataclass(frozen=True)
 class GateFlags:
     min_erle: Annotated[
-        float | None, option("DB", "Exit with 3 unless every microphone's ERLE is this or more.")
+        float | None, option("DB", "Exit with 3 unless each whole-run ERLE is this or more.")
     ] = None
     max_delay_ms: Annotated[
-        float | None, option("MS", "Exit with 3 unless every delay is within this, either way.")
+        float | None, option("MS", "Exit with 3 unless every delay stays within this, either way.")
+    ] = None
+    fail_on: Annotated[
+        list[str] | None,
+        option("CODE,...", "Exit with 3 if the run has one of these findings, even if it is over."),
     ] = None
 
     def __post_init__(self) -> None:
@@ -207,18 +212,36 @@ class GateFlags:
                 f"--max-delay-ms is {self.max_delay_ms:g}, which no delay can meet.\n"
                 "Give 0 or more: it holds for negative delays too."
             )
+        for code in self._codes():
+            if code not in codes.ALL:
+                raise UsageError(
+                    f"--fail-on names '{code}', which is no finding's code.\n"
+                    f"Choose from {', '.join(sorted(codes.ALL))}."
+                )
+
+    def _codes(self) -> list[str]:
+        named = (code.strip() for text in self.fail_on or () for code in text.split(","))
+        return list(dict.fromkeys(named))
 
     def misses(self, summary: dict[str, Any]) -> list[str]:
         """A sentence for each threshold that is missed. A figure that is unknown misses it."""
         misses = []
         for mic in summary["mics"]:
-            erle, delay, whose = mic["erle_db"], mic["delay_ms"], f"microphone {mic['mic']}"
+            erle, whose = mic["erle_db"], f"microphone {mic['mic']}'s"
             if self.min_erle is not None and (erle is None or erle < self.min_erle):
-                value = "unknown" if erle is None else f"{erle:.2f} dB"
-                misses.append(f"Missed --min-erle {self.min_erle:g}: {whose}'s ERLE is {value}.")
+                value = "unknown" if erle is None else f"{erle:z.2f} dB"
+                misses.append(f"Missed --min-erle {self.min_erle:g}: {whose} ERLE is {value}.")
+            delays = (mic["delay_ms"], *(mic["delay_range_ms"] or ()))
+            delay = max((each for each in delays if each is not None), key=abs, default=None)
             if self.max_delay_ms is not None and (delay is None or abs(delay) > self.max_delay_ms):
-                value = "unknown" if delay is None else f"{delay:.2f} ms"
+                verb = "is" if delay == mic["delay_ms"] else "reached"
+                value = "unknown" if delay is None else f"{delay:z.2f} ms"
                 misses.append(
-                    f"Missed --max-delay-ms {self.max_delay_ms:g}: {whose}'s delay is {value}."
+                    f"Missed --max-delay-ms {self.max_delay_ms:g}: {whose} delay {verb} {value}."
                 )
-        return misses
+        found = {finding["code"] for finding in summary["findings"]}
+        return misses + [
+            f"Missed --fail-on {code}: the run has that finding."
+            for code in self._codes()
+            if code in found
+        ]

@@ -140,6 +140,34 @@ def test_the_table_ranks_every_case_and_a_second_call_does_only_what_changed():
     assert [row["status"] for row in rows()] == ["unpaired"] + ["ok"] * 5
 
 
+@pytest.mark.slow
+def test_the_gate_says_which_pairs_miss_and_can_change_without_a_replay():
+    add_pair("clean")
+    add_pair("noisy", noise=0.01)
+    add_pair("headset", noise=0.01, gain=0, seconds=4)
+    result = rtlms("batch", *OPTIONS, "-j", 1, "--min-erle", 20)
+    assert (result.returncode, "noisy_mic.wav: Missed --min-erle 20" in result.stderr) == (3, True)
+    assert [(row["mic_file"][0], bool(row["missed"])) for row in rows()] == [
+        ("h", True),
+        ("n", True),
+        ("c", False),
+    ]
+    assert "1 ok, 2 missed" in Page(Path("out/results.html").read_bytes()).text
+    before = receipts()
+    assert rtlms("batch", *OPTIONS, "--fail-on", "no_echo").returncode == 3
+    assert ["no_echo" in row["missed"] for row in rows()] == [True, False, False]
+    assert (rtlms("batch", *OPTIONS, "--fail-on", "swapped").returncode, receipts()) == (0, before)
+
+
+def test_a_run_of_version_1_is_replayed_so_that_all_are_ranked_alike():
+    add_pair("a", seconds=1)
+    assert rtlms("batch", *OPTIONS).returncode == 0
+    info = Path("out", rows()[0]["run"], "run.json")
+    info.write_text(info.read_text().replace('"format_version": 2', '"format_version": 1'))
+    assert rtlms("batch", *OPTIONS).returncode == 0
+    assert '"format_version": 2' in info.read_text()
+
+
 def test_names_stay_text_in_both_tables():
     stems = ["=1+1", "-2", "@x", '<b>a,"b";c']
     for stem in stems:

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,6 +41,15 @@ def test_two_files_one_file_and_the_run_folder_give_one_result(command):
     first, *others = (audio(load_run(name), "residual") for name in "abc")
     np.testing.assert_array_equal(others, [first, first])
     assert not load_run("a").audio_span("capture")
+
+
+def test_fail_on_gates_a_replay_by_its_findings(command):
+    soundfile.write("silent.wav", np.zeros(4 * RATE), RATE)
+    assert command("replay far.wav near.wav -o a --fail-on mic_silent,no_echo")[0] == 0
+    status, _, err = command("replay far.wav silent.wav -o b --fail-on drift,mic_silent")
+    assert (status, "--fail-on mic_silent" in err, "drift" in err) == (3, True, False)
+    assert command("log --demo -o c --fail-on silence")[0] == 2
+    assert not Path("c").exists()
 
 
 WILD_FLOATS, WILD_INTEGERS = ["1e308", "-1e308", "inf", "nan"], ["9" * 19, "9" * 400, "-1"]

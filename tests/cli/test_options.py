@@ -5,7 +5,10 @@ from hypothesis import strategies as st
 from rtlms.cli.options import ChannelFlags, DeviceFlags, FilterFlags, GateFlags, parse_size
 from rtlms.errors import UsageError
 from rtlms.settings import Settings
+from rtlms.snapshot import Finding
 from rtlms.sources.channels import parse_channels
+from rtlms.worker.replay import replay
+from tests.scripted import SETTINGS, Scripted
 
 
 @pytest.mark.parametrize("text", ["1,2,3,7", " 1, 2, 3, 7,", "1 2 3 7", "1-3,7", "1 - 3, 07"])
@@ -50,12 +53,40 @@ def test_options_lie_over_stored_settings_and_another_algorithm_drops_their_para
 
 
 @pytest.mark.parametrize(
-    ("erle", "delay", "misses"), [(20, 100, 0), (19.99, 5, 1), (30, -101, 1), (None, None, 2)]
+    ("erle", "delay", "span", "misses"),
+    [
+        (20, 100, [-100, 100], 0),
+        (19.99, 5, None, 1),
+        (30, -101, None, 1),
+        (30, 60, [60, 460], 1),
+        (30, 60, [-101, 60], 1),
+        (None, None, None, 2),
+    ],
 )
-def test_the_gate_holds_for_every_microphone_and_unknown_misses(erle, delay, misses):
+def test_the_gate_holds_for_every_microphone_all_along_and_unknown_misses(
+    erle, delay, span, misses
+):
     mics = [
-        {"mic": 1, "erle_db": 40, "delay_ms": 1},
-        {"mic": 2, "erle_db": erle, "delay_ms": delay},
+        {"mic": 1, "erle_db": 40, "delay_ms": 1, "delay_range_ms": [1, 1]},
+        {"mic": 2, "erle_db": erle, "delay_ms": delay, "delay_range_ms": span},
     ]
-    assert len(GateFlags(min_erle=20, max_delay_ms=100).misses({"mics": mics})) == misses
-    assert not GateFlags().misses({"mics": mics})
+    summary = {"mics": mics, "findings": []}
+    assert len(GateFlags(min_erle=20, max_delay_ms=100).misses(summary)) == misses
+    assert not GateFlags().misses(summary)
+
+
+@pytest.mark.parametrize("text", ["drfit", "drift,", "Drift"])
+def test_an_unknown_code_is_refused_with_the_list(text):
+    with pytest.raises(UsageError, match=r"Choose from audio_pruned, .*, xrun"):
+        GateFlags(fail_on=[text])
+
+
+def test_a_finding_fails_the_gate_long_after_its_source_has_dropped_it(tmp_path):
+    def tell(*findings):
+        return lambda: setattr(source, "findings", findings)
+
+    lost = Finding("device_lost", "It is back.", active=False)
+    source = Scripted(2, {1000: tell(lost), 2000: tell()})
+    summary = replay(source, tmp_path / "run", SETTINGS)
+    [miss] = GateFlags(fail_on=["too_slow, device_lost", "device_lost"]).misses(summary)
+    assert "--fail-on device_lost" in miss

@@ -70,6 +70,6 @@ def _analyse(trace: Trace, truth: TruePath | None, needs: Needs, old: Analysis |
     return Analysis(
         trace,
         read_path(*trace.path) if needs.reading or trace.role == "chosen" else None,
-        frequency_response(*trace.path, needs.fraction) if needs.response else None,
+        frequency_response(*trace.shown.path, needs.fraction) if needs.response else None,
         misalignment_db(trace.snapshot, truth, trace.mic) if truth and scored else None,
     )

@@ -121,9 +121,10 @@ class Engine(QObject):
         """The present state, or the last one of a run that has ended."""
         if self.worker is None:
             return self._stored[1] if self._stored else None
+        final = self.worker.finished  # first, so that the snapshot is then the last one
         if (snapshot := self.worker.snapshot) is None:
             return None
-        return Moment(snapshot, self.worker.source.true_path, self.worker.compared_snapshot)
+        return Moment(snapshot, self.worker.source.true_path, self.worker.compared_snapshot, final)
 
     @property
     def urgent(self) -> str | None:
@@ -160,7 +161,8 @@ class Engine(QObject):
 
         def done(loaded: tuple[Run, History]) -> None:
             run, history = loaded
-            self.worker, self._feed, self._stored = None, None, (history, Moment(run.snapshot))
+            self.worker, self._feed = None, None
+            self._stored = history, Moment(run.snapshot, final=True)
             self.state_changed.emit()
             then(run)
 

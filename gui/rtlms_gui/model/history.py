@@ -35,6 +35,8 @@ class Moment:
     snapshot: Snapshot
     truth: TruePath | None = None
     rival: Snapshot | None = None
+    #: True for the last state of a run that has ended.
+    final: bool = False
 
     @property
     def time_s(self) -> float:
@@ -51,6 +53,8 @@ class Profile:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Profile":
+        """Of the filter's coefficients, or of the result where only that was stored."""
+        snapshot = snapshot.momentary()
         path, offset = snapshot.path, snapshot.ir_offset_samples
         peaks_db = envelope_db(path, WATERFALL_BINS)[1].astype(np.float16)
         edges = (1000 * (offset + tap - 0.5) / snapshot.samplerate for tap in (0, path.shape[-1]))
@@ -91,6 +95,10 @@ class History:
         self._moments: Thinned[Moment] = Thinned(RECORDING_BYTES if duration_s else STREAM_BYTES)
         self._run: Run | None = None
         self.end_s = 0.0
+
+    @property
+    def has_whole_run_figures(self) -> bool:
+        return self._run is None or self._run.has_whole_run_figures
 
     @classmethod
     def of_run(cls, run: Run) -> "History":
@@ -138,7 +146,9 @@ class History:
             self._outlined += steps * self.outline_step
 
     def add_moment(self, moment: Moment) -> None:
-        size = moment.snapshot.path.nbytes + moment.snapshot.response_error.nbytes
+        snapshot = moment.snapshot
+        size = snapshot.path.nbytes + snapshot.response_error.nbytes
+        size += snapshot.coefficients.path.nbytes if snapshot.coefficients else 0
         self._moments.add(moment.time_s, moment, size)
         self._add_profile(moment)
 

@@ -1,7 +1,8 @@
 """Everything that the views draw in one frame."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from rtlms.analysis.path import PathReading
@@ -14,7 +15,7 @@ from rtlms_gui.model.history import History
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """One path of one snapshot. Microphones and references count from 1."""
+    """One path of one snapshot: its result. Microphones and references count from 1."""
 
     name: str
     colour: str
@@ -22,6 +23,17 @@ class Trace:
     snapshot: Snapshot
     mic: int
     reference: int
+    #: Whether the views of the filter show its coefficients of that moment, and not the result.
+    live: bool = False
+
+    @property
+    def shown(self) -> "Trace":
+        """What the views of the filter draw. Figures and exports use the trace itself."""
+        return self._momentary if self.live and self.snapshot.coefficients else self
+
+    @cached_property
+    def _momentary(self) -> "Trace":
+        return replace(self, snapshot=self.snapshot.momentary(), live=False)
 
     @property
     def path(self) -> tuple[Snapshot, int, int]:
@@ -40,7 +52,7 @@ class Trace:
     @property
     def key(self) -> Hashable:
         """Equal for traces that look the same, as long as both are alive."""
-        return self.name, self.role, id(self.snapshot), self.mic, self.reference
+        return self.name, self.role, id(self.snapshot), self.mic, self.reference, self.live
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +81,8 @@ class Scene:
     span_s: float | None = None
     #: Why there are no traces, if there are none.
     idle: str = ""
+    #: Whether the traces are the end of a run, with the figures of all of it.
+    whole_run: bool = False
 
     def window(self, now_s: float) -> tuple[float, float]:
         """The stretch of time to show when the newest data is from `now_s`."""

@@ -35,7 +35,8 @@ class Stage:
         if trace:
             colour = theme.STORED[self._stored_count % len(theme.STORED)]
             self._stored_count += 1
-            kept = replace(trace, name=f"Stored {self._stored_count}", colour=colour, role="stored")
+            name = f"Stored {self._stored_count}"
+            kept = replace(trace, name=name, colour=colour, role="stored", live=False)
             self.stored = [*self.stored, kept][-len(theme.STORED) :]
 
     def clear_stored(self) -> None:
@@ -65,18 +66,19 @@ class Stage:
             describe(rival.settings.algorithm).title if rival else None,
             span_s,
             "" if moment else idle,
+            bool(moment and moment.final and self.history and self.history.has_whole_run_figures),
         )
 
 
 def _traces(moment: Moment, chosen: int, reference: int, all_mics: bool) -> Iterator[Trace]:
-    snapshot = moment.snapshot
+    snapshot, live = moment.snapshot, not moment.final
     mics, references, _ = snapshot.path.shape
     for mic in range(mics, 0, -1):
         if all_mics and mic != chosen:
             name = path_name(mic, reference, references)
-            yield Trace(name, theme.mic_colour(mic), "other", snapshot, mic, reference)
+            yield Trace(name, theme.mic_colour(mic), "other", snapshot, mic, reference, live)
     if moment.rival:
         name = describe(moment.rival.settings.algorithm).title
-        yield Trace(name, theme.RIVAL, "rival", moment.rival, chosen, reference)
+        yield Trace(name, theme.RIVAL, "rival", moment.rival, chosen, reference, live)
     name = path_name(chosen, reference, references)
-    yield Trace(name, theme.mic_colour(chosen), "chosen", snapshot, chosen, reference)
+    yield Trace(name, theme.mic_colour(chosen), "chosen", snapshot, chosen, reference, live)

@@ -1,12 +1,12 @@
-"""The figures in numbers: four large ones, and a table of what the path says."""
+"""The figures in numbers: a row of large ones, and a table of what the path says."""
 
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QWidget
 
 from rtlms.analysis.describe import FIGURES
 from rtlms.analysis.figure import NO_ECHO, Figure, withheld
-from rtlms.reports.wording import figure_text
-from rtlms.snapshot import SILENCE_DB
+from rtlms.reports.wording import SILENT_DB, clock, figure_text, has_echo
+from rtlms.snapshot import MicState
 from rtlms_gui import theme
 from rtlms_gui.model.scene import Scene
 from rtlms_gui.model.wording import in_window_terms
@@ -42,10 +42,13 @@ class Readouts(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.delay = Readout(
-            "Delay", "ms", "The lag of the largest tap. It includes the sound card's latency."
+            "Delay", "ms", "The strongest echo's largest tap. It includes the sound card's latency."
         )
         self.erle = Readout(
-            "ERLE", "dB", "Echo return loss enhancement: how much quieter the residual is."
+            "ERLE", "dB", "Echo return loss enhancement: how much quieter the residual is lately."
+        )
+        self.whole_run = Readout(
+            "Whole-run ERLE", "dB", "Over every stretch in which the echo sounded alone."
         )
         self.drift = Readout(
             "Drift", "ppm", "How far the two clocks differ. Positive when the delay grows."
@@ -54,11 +57,13 @@ class Readouts(QWidget):
             "Decay T20", "s", "The time to fall by 60 dB, from the slope between -5 and -25 dB."
         )
         layout = row()
-        for readout in (self.delay, self.erle, self.drift, self.decay):
+        for readout in (self.delay, self.erle, self.whole_run, self.drift, self.decay):
             layout.addWidget(readout, 1)
         self.setLayout(layout)
+        self.whole_run.hide()
 
     def show_scene(self, scene: Scene) -> None:
+        self.whole_run.setVisible(scene.whole_run)
         if (chosen := scene.chosen) is None:
             for readout in (self.delay, self.erle, self.drift, self.decay):
                 readout.read(None)
@@ -66,18 +71,21 @@ class Readouts(QWidget):
         snapshot = chosen.snapshot
         mic = snapshot.mics[chosen.mic - 1]
         if mic.delay_ms is None:
-            self.delay.read(None, "No echo found")
+            self.delay.read(None, "Cannot be told" if has_echo(vars(mic)) else "No echo found")
         else:
             samples = mic.delay_ms * snapshot.samplerate / 1000
-            self.delay.read(f"{mic.delay_ms:.2f}", f"{samples:,.0f} samples")
+            self.delay.read(f"{mic.delay_ms:z.2f}", f"{samples:z,.0f} samples")
 
-        note = f"Residual {mic.residual_db:.0f} dBFS" if mic.residual_db > SILENCE_DB else "Silence"
+        note = f"Residual {mic.residual_db:z.0f} dBFS" if mic.residual_db > SILENT_DB else "Silence"
         if snapshot.settings.frozen:
             note = "Frozen: not learning"
+        run_note = _whole_run_note(mic)
         for rival in (trace for trace in scene.traces if trace.role == "rival"):
-            erle_db = rival.snapshot.mics[chosen.mic - 1].erle_db
-            note = f"{rival.name}: " + (UNKNOWN if erle_db is None else f"{erle_db:.1f} dB")
-        self.erle.read(None if mic.erle_db is None else f"{mic.erle_db:z.1f}", note)
+            other = rival.snapshot.mics[chosen.mic - 1]
+            note = _rival_note(rival.name, other.recent_erle_db)
+            run_note = _rival_note(rival.name, other.erle_db)
+        self.erle.read(_erle(mic.recent_erle_db), note)
+        self.whole_run.read(_erle(mic.erle_db), run_note)
 
         if (ppm := snapshot.drift_ppm) is None:
             self.drift.read(None, "Not measured")
@@ -89,6 +97,20 @@ class Readouts(QWidget):
             self.decay.read(None, in_window_terms(t20.reason or ""))
         else:
             self.decay.read(f"{t20.value:.2f}", _band(scene.reading.band_hz))
+
+
+def _erle(erle_db: float | None) -> str | None:
+    return None if erle_db is None else f"{erle_db:z.1f}"
+
+
+def _rival_note(name: str, erle_db: float | None) -> str:
+    return f"{name}: " + (UNKNOWN if erle_db is None else f"{erle_db:z.1f} dB")
+
+
+def _whole_run_note(mic: MicState) -> str:
+    if mic.worst is None:
+        return in_window_terms(mic.erle_withheld or "")
+    return f"Worst {mic.worst.erle_db:z.0f} dB at {clock(mic.worst.start_s)}"
 
 
 def _band(band_hz: tuple[float, float] | None) -> str:

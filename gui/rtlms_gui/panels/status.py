@@ -56,7 +56,8 @@ class StatusBar(QStatusBar):
         snapshot, history = moment.snapshot, engine.history
         length = f" / {clock(history.duration_s, 1)}" if history and history.duration_s else ""
         self.time.setText(clock(moment.time_s, 1) + length)
-        mics, references, taps = snapshot.path.shape
+        mics, references, _ = snapshot.path.shape
+        taps = snapshot.settings.taps(snapshot.samplerate)
         paths = f"{mics * references} \N{MULTIPLICATION SIGN} " * (mics * references > 1)
         self.stream.setText(f"{snapshot.samplerate / 1000:g} kHz · {paths}{taps:,} taps")
         load = status.load if status else 0

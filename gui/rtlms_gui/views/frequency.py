@@ -49,7 +49,7 @@ class FrequencyView(View):
             self._draw(self.magnitude, trace, response, response.magnitude_db, math.inf)
             self._draw(self.phase, trace, response, response.phase_deg, 180)
         if not responses:
-            if not any(trace.taps.any() for trace in scene.traces):
+            if not any(trace.shown.taps.any() for trace in scene.traces):
                 self.say(NO_PATH)
             return []
         top_hz = max(trace.snapshot.samplerate for trace, _ in responses) / 2

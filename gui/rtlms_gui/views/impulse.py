@@ -7,6 +7,7 @@ from PyQt5.QtWidgets import QCheckBox
 
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
+from rtlms.reports.wording import SILENT_DB
 from rtlms_gui import theme
 from rtlms_gui.model.scene import Scene, Trace
 from rtlms_gui.views.annotations import Band, Mark
@@ -18,7 +19,7 @@ from rtlms_gui.widgets import choice, select
 DEPTH_DB, LABEL_ROOM_DB = 100, 10
 #: In dB, each point is the peak over this many pixels: finer, the curve is all spikes.
 DB_BIN_WIDTH = 2
-OPACITIES = {"other": 0.6, "truth": 0.45}
+OPACITIES = {"other": 0.6, "truth": 0.45, "result": 0.7}
 MARKED_REFLECTIONS = 3
 NO_PATH = "No echo has been found so far."
 #: The cursor reads the largest tap within so many pixels, so that a peak is easy to hit.
@@ -33,7 +34,10 @@ def lags(trace: Trace) -> tuple[float, float]:
 
 class ImpulseView(View):
     title = "Impulse response"
-    tip = "The filter's coefficients. Shading shows the groups that can be told from zero."
+    tip = (
+        "The filter's coefficients or, once the run has ended, its result. "
+        "Shading shows the groups that can be told from zero."
+    )
 
     def __init__(self) -> None:
         self.plot = Plot("Amplitude", Axis("ms"))
@@ -44,7 +48,10 @@ class ImpulseView(View):
         self.truth.setToolTip("Draw the true path where it is known: in the demo and the examples")
         self.truth.setChecked(True)
         self.truth.toggled.connect(self.invalidate)
-        self.options = {"truth": self.truth, "scale": self.scale}
+        self.result = QCheckBox("Result")
+        self.result.setToolTip("Draw the last steady path, which the figures and exports are about")
+        self.result.toggled.connect(self.invalidate)
+        self.options = {"result": self.result, "truth": self.truth, "scale": self.scale}
         self.plot.follow((0, 256), (-1, 1))
 
     @property
@@ -59,9 +66,12 @@ class ImpulseView(View):
 
     def draw(self, scene: Scene) -> Legend:
         chosen = scene.chosen
-        traces = [trace for trace in scene.traces if trace.taps.any()]
+        traces = [trace.shown for trace in scene.traces if trace.shown.taps.any()]
         legend = [(trace.name, trace.colour) for trace in reversed(scene.traces)]
-        starts = [(*lags(trace), len(trace.taps)) for trace in traces]
+        self.result.setEnabled(chosen is not None and chosen.shown is not chosen)
+        overlaid = self.result.isEnabled() and self.result.isChecked()
+        results = [chosen] if chosen and overlaid and chosen.taps.any() else []
+        starts = [(*lags(trace), len(trace.taps)) for trace in traces + results]
         if starts:
             ends = [first + step * length for first, step, length in starts]
             self.follow_x((min(first for first, _, _ in starts), max(ends)))
@@ -70,8 +80,11 @@ class ImpulseView(View):
         drawn = [
             self._draw_taps(*lags(trace), trace.taps, trace.colour, trace.role) for trace in traces
         ]
+        for trace in results:
+            drawn.append(self._draw_taps(*lags(trace), trace.taps, theme.RESULT, "result"))
+            legend.append(("Result", theme.RESULT))
         self.truth.setEnabled(scene.truth is not None)
-        if chosen and scene.truth and traces and self.truth.isChecked():
+        if chosen and scene.truth and starts and self.truth.isChecked():
             step = lags(chosen)[1]
             taps = scene.truth.path[chosen.mic - 1, chosen.reference - 1]
             first = scene.truth.ir_offset_samples * step
@@ -82,18 +95,20 @@ class ImpulseView(View):
                 self.plot.hang(span[1] + LABEL_ROOM_DB, DEPTH_DB + LABEL_ROOM_DB)
             else:
                 self.plot.hold((min(span[0], 0), max(span[1], 0)))
-        found = chosen if chosen in traces else None
+        found = chosen.shown if chosen and chosen.shown in traces else None
         self.plot.bands.set(self._active_groups(found) if found else [])
-        self.plot.marks.set(self._marks(found, scene) if found else [])
+        marked = results[0] if results else found
+        self.plot.marks.set(self._marks(marked, scene) if marked else [])
         return [*legend, ("Active groups", theme.SHADE)] if self.plot.bands.items else legend
 
     def read_out(self, plot: Plot, x: float, y: float) -> str:
-        chosen = self.scene.chosen
+        chosen = self.scene.chosen and self.scene.chosen.shown
         if chosen is None or (tap := self._peak_near(chosen, x, SNAP_PIXELS)) is None:
             return f"{x:.2f} ms"
         first, step = lags(chosen)
         value = float(chosen.taps[tap])
-        return f"{first + tap * step:.2f} ms   {value:+.3g}   {decibels(value**2):.1f} dB"
+        text, level_db = f"{first + tap * step:z.2f} ms   {value:+z.3g}", decibels(value**2)
+        return f"{text}   {level_db:z.1f} dB" if level_db > SILENT_DB else text
 
     def _rescale(self) -> None:
         self.plot.set_y_title("Level, dB" if self.in_db else "Amplitude")
@@ -111,7 +126,7 @@ class ImpulseView(View):
             peaks_db = decibels(np.square(np.maximum(-low, high), dtype=float))
             self.plot.curve(x, peaks_db, colour, opacity, filled=role == "chosen")
             return peaks_db
-        if role == "truth" and (low != high).any():
+        if role in ("truth", "result") and (low != high).any():
             # Only an outline, which leaves the learned path beneath it visible.
             self.plot.curve(x, low, colour, opacity)
             self.plot.curve(x, high, colour, opacity)
@@ -131,7 +146,7 @@ class ImpulseView(View):
         return [Band(x[on] - half, x[off - 1] + half, theme.SHADE, 0.16) for on, off in edges]
 
     def _marks(self, trace: Trace, scene: Scene) -> list[Mark]:
-        """Rings on the largest tap and on the strongest reflections."""
+        """Rings on each echo's largest tap and on the strongest reflections."""
         found = scene.reading.reflections if scene.reading else ()
         strongest = sorted(found, key=lambda each: -each.level_db)[:MARKED_REFLECTIONS]
         # From the right, so that stacked labels leave each other's lines clear.
@@ -139,8 +154,11 @@ class ImpulseView(View):
             (each.lag_ms, f"+{each.after_ms:.1f} ms · {each.extra_m:.2f} m", theme.MUTED)
             for each in sorted(strongest, key=lambda each: -each.lag_ms)
         ]
-        if (delay_ms := trace.snapshot.mics[trace.mic - 1].delay_ms) is not None:
-            texts.insert(0, (delay_ms, f"Delay {delay_ms:.2f} ms", theme.TEXT))
+        mic = trace.snapshot.mics[trace.mic - 1]
+        if (delay_ms := mic.delay_ms) is not None:
+            others = sorted(mic.echoes_ms, key=lambda each: abs(each - delay_ms))[1:]
+            texts[:0] = [(each, f"Echo {each:z.2f} ms", theme.TEXT) for each in others]
+            texts.insert(0, (delay_ms, f"Delay {delay_ms:z.2f} ms", theme.TEXT))
         marks = []
         for lag_ms, text, colour in texts:
             if (tap := self._peak_near(trace, lag_ms, 0)) is not None:

@@ -7,7 +7,7 @@ from PyQt5.QtCore import pyqtSignal
 
 from rtlms.analysis.curves import envelope
 from rtlms.arrays import Floats
-from rtlms.reports.wording import clock, finding_title
+from rtlms.reports.wording import SILENT_DB, clock, finding_title
 from rtlms.settings import INTERVAL_S
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
@@ -136,9 +136,8 @@ class TimelineView(View):
             index = np.searchsorted(rows[0], time_s - INTERVAL_S / 2)
             if index < rows.shape[1] and rows[0, index] - time_s < MAX_STEP_S:
                 row = dict(zip(FIELDS, rows[:, index], strict=True))
-                texts += [
-                    text.format(row[name]) for name, text in formats if np.isfinite(row[name])
-                ]
+                # Neither what is unknown nor silence has a number.
+                texts += [text.format(row[name]) for name, text in formats if row[name] > SILENT_DB]
         return "   ".join(texts)
 
 
@@ -171,8 +170,8 @@ class LevelsView(TimelineView):
         return [(f"{chosen.name} level", theme.REFERENCE), *_names(scene, " residual")]
 
     def read_out(self, plot: Plot, x: float, y: float) -> str:
-        levels = ("mic_db", "mic {:.1f}"), ("residual_db", "residual {:.1f} dBFS")
-        return self.values_at(x, *levels, ("erle_db", "ERLE {:.1f} dB"))
+        levels = ("mic_db", "mic {:z.1f}"), ("residual_db", "residual {:z.1f} dBFS")
+        return self.values_at(x, *levels, ("erle_db", "ERLE {:z.1f} dB"))
 
 
 class WaveformView(TimelineView):

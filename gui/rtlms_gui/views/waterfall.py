@@ -7,7 +7,7 @@ import pyqtgraph as pg
 from PyQt5.QtCore import QRectF
 
 from rtlms.arrays import Floats
-from rtlms.reports.wording import clock
+from rtlms.reports.wording import SILENT_DB, clock
 from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
 from rtlms_gui.model.history import Moment, Profile
@@ -97,7 +97,7 @@ class WaterfallView(View):
             return text
         half = (plot.x_span[1] - plot.x_span[0]) / plot.box.width()
         peak_db = _across(profile, scene.chosen, np.array([x - half, x + half]))[0]
-        return f"{text}   {peak_db:.0f} dB" if peak_db > SILENCE_DB else text
+        return f"{text}   {peak_db:z.0f} dB" if peak_db > SILENT_DB else text
 
 
 def _across(profile: Profile, trace: Trace, edges_ms: Floats) -> Floats:

@@ -30,7 +30,7 @@ class RunSource(Source):
         self._adjust = adjust
         self._samples = _open_samples(run)
         self.samplerate, self.references, self.mics = run.samplerate, run.references, run.mics
-        self.true_path = self._samples.true_path
+        self.true_path, self.mic_channels = self._samples.true_path, self._samples.mic_channels
         # A replay that the user ended early covers only the start of its files.
         self._end = None
         if not run.info["capture"] and run.summary["complete"]:
@@ -102,6 +102,9 @@ class _Capture(Source):
             )
         self.first_frame, self.frames = span.start, len(span)
         self.references = run.references
+        source = run.info["source"]
+        if source["kind"] == "device" and not (source.get("output") or source.get("reference")):
+            self.mic_channels = tuple(source["mic_channels"])
         self._audio = BlockReader(run.audio("capture"), run.references + run.mics)
 
     def describe(self) -> Mapping[str, Any]:

@@ -46,6 +46,8 @@ class Source(ABC):
     samplerate: int
     references: int
     mics: int
+    #: Where the reference and the microphones share one file or device: the latter's channels.
+    mic_channels: tuple[int, ...] | None = None
     #: The length, where it is known. It serves for progress; only `read` says where the end is.
     frames: int | None = None
     #: True for a device: frames come at their own pace, and are lost unless they are read.

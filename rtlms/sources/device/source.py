@@ -53,6 +53,7 @@ class DeviceSource(Source):
         self.plan: Plan = plan
         self.samplerate = plan.samplerate
         self.references, self.mics = len(plan.reference_channels), len(plan.mic_channels)
+        self.mic_channels = None if plan.output or plan.reference else plan.mic_channels
         self._ring = Ring(RING_S * self.samplerate, self.references + self.mics)
         self._arrived = threading.Event()
         self._closed = threading.Event()

@@ -51,6 +51,7 @@ class FileSource(Source):
             self._selection = replace(selection, reference_channels=references, mic_channels=mics)
             self._reference_columns = [channel - 1 for channel in references]
             self._mic_columns = [channel - 1 for channel in mics]
+            self.mic_channels = mics if self._reference is self._mic else None
             self.samplerate = self._mic.samplerate
             self.references, self.mics = len(references), len(mics)
             check_stream(self.samplerate, self.references, self.mics)

@@ -2,10 +2,14 @@
 
     python -m benchmarks.soak [--hours 24]
 
-Every hour has the same speech, moves and silences, so that hours differ only by the identifier's
-age. The score is the echo's energy over that of what is left of it. The seconds after each move,
-slip and silence count too; only the first lock, which no other hour has, does not. Exits with 1
-unless memory is flat, the weights are finite, and the last hour is as good as the first.
+Every hour has the same silences and talkers, but its own speech, and moves at its own random times
+to its own random places. The score is the echo's energy over that of what is left of it. The
+seconds after each move, slip and silence count too; only the first lock, which no other hour has,
+does not.
+
+Exits with 1 unless memory is flat, the weights are finite, and the last third of the hours is on
+average as good as the first third. Single hours differ by their moves, so a run of under 12 hours
+is not judged on that.
 """
 
 import argparse
@@ -39,11 +43,14 @@ NOISE_RMS = 3e-4
 #: Seconds of each hour.
 SILENCES = [(600, 660), (1500, 2100), (3000, 3020)]
 TALKS = [(300, 340), (1600, 1640), (2700, 2740)]
-#: The microphone's distance in metres from each of these seconds on.
-PLACES = {0: 1.0, 460: 1.3, 1360: 0.9, 2260: 1.2, 3160: 1.0}
+#: Equally many in each hour, so that hours can be compared.
+MOVES_AN_HOUR = 4
+DISTANCES_M = (0.9, 1.3)
 CAP_BYTES = 200_000_000
 #: What counts as flat, and as equally good.
 MAX_GROWTH_MB, MAX_LOSS_DB = 20, 1.5
+#: Fewer hours than this have too few moves for their mean to be compared.
+MIN_HOURS_COMPARED = 4
 
 
 class Day(Source):
@@ -52,6 +59,8 @@ class Day(Source):
     def __init__(self):
         #: For each block handed out, what the microphone heard besides the echo.
         self.near = deque()
+        self._rng = np.random.default_rng(0)
+        self._path = self._place()
         self._voices = [speech(RATE, PIECE_S, seed=seed) for seed in range(40)]
         self._clock = soxr.ResampleStream(RATE, RATE * (1 + DRIFT_PPM * 1e-6), 1, quality="VHQ")
         self._time_s = self._slips = 0
@@ -65,20 +74,29 @@ class Day(Source):
         voice = self._voices[self._rng.integers(len(self._voices))]
         return np.roll(voice, self._rng.integers(len(voice))) * np.float32(on)
 
+    def _place(self):
+        path = room_response(RATE, t60_s=0.3, distance_m=self._rng.uniform(*DISTANCES_M))[0]
+        return np.pad(path, (round(LATENCY_S * RATE), 0))
+
+    def _heard(self):
+        return oaconvolve(self._played, self._path)[RATE:][: PIECE_S * RATE]
+
     def _simulate(self):
         def within(spans):
             return any(start <= second < end for start, end in spans)
 
         second = self._time_s % 3600
-        self._rng = np.random.default_rng(second)
-        if second in PLACES:
-            path = room_response(RATE, t60_s=0.3, distance_m=PLACES[second])[0]
-            self._path = np.pad(path, (round(LATENCY_S * RATE), 0))
+        if second == 0:
+            self._moves = self._rng.choice(range(PIECE_S, 3600, PIECE_S), MOVES_AN_HOUR, False)
         reference = self._voice(not within(SILENCES))
         noise = NOISE_RMS * self._rng.standard_normal(len(reference), np.float32)
         near = 0.3 * self._voice(within(TALKS)) + noise
         self._played = np.concatenate([self._played[-RATE:], reference])
-        echo = self._clock.resample_chunk(oaconvolve(self._played, self._path)[RATE:][: len(near)])
+        echo = self._heard()
+        if second in self._moves:
+            self._path, at = self._place(), self._rng.integers(len(echo))
+            echo[at:] = self._heard()[at:]
+        echo = self._clock.resample_chunk(echo)
         self._time_s += PIECE_S
         if self._time_s * RATE * DRIFT_PPM * 1e-6 >= (self._slips + 1) * SLIP_FRAMES:
             self._slips += 1
@@ -145,13 +163,17 @@ def main():
         size = sum(path.stat().st_size for path in folder.rglob("*"))
         whole = load_run(folder).audio_span("capture").stop == hours * HOUR
     growth_mb = score.memories_mb[-1] - score.memories_mb[0]
-    loss_db = score.reductions_db[0] - score.reductions_db[-1]
     checks = {
         f"Peak memory grew by {growth_mb:.0f} MB after the first hour": growth_mb < MAX_GROWTH_MB,
         "The weights and the residual are finite": score.finite,
-        f"The last hour is {-loss_db:+.1f} dB from the first": loss_db < MAX_LOSS_DB,
         f"The folder has {size / 1e6:.0f} MB and the run's end": whole and size <= CAP_BYTES,
     }
+    if (third := hours // 3) >= MIN_HOURS_COMPARED:
+        loss_db = np.mean(score.reductions_db[:third]) - np.mean(score.reductions_db[-third:])
+        text = f"The last {third} hours are {-loss_db:+.1f} dB from the first {third}"
+        checks[text] = loss_db < MAX_LOSS_DB
+    else:
+        print(f"\nAgeing is not judged on fewer than {3 * MIN_HOURS_COMPARED} hours.")
     print("", *(f"{text}: {'ok' if ok else 'FAILED'}" for text, ok in checks.items()), sep="\n")
     sys.exit(not all(checks.values()))
 

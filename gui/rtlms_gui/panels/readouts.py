@@ -13,6 +13,8 @@ from rtlms_gui.model.wording import in_window_terms
 from rtlms_gui.widgets import Card, ShortLabel, holder, label, plain_tip, row, yielding
 
 UNKNOWN = "\N{EM DASH}"
+#: In fewer pixels, five read-outs would lose digits, so the decay's makes way.
+WIDTH_FOR_FIVE = 700
 
 
 class Readout(Card):
@@ -64,6 +66,7 @@ class Readouts(QWidget):
 
     def show_scene(self, scene: Scene) -> None:
         self.whole_run.setVisible(scene.whole_run)
+        self.decay.setVisible(not scene.whole_run or self.width() >= WIDTH_FOR_FIVE)
         if (chosen := scene.chosen) is None:
             for readout in (self.delay, self.erle, self.drift, self.decay):
                 readout.read(None)

@@ -317,3 +317,12 @@ def test_memory_does_not_grow_with_the_length(tmp_path):
 def test_a_probe_file_comes_at_the_asked_rate(reference):
     played = np.concatenate(list(read_blocks(reference, 44100)))
     np.testing.assert_allclose(played[999:-999], tones(44100, 5 * 44100)[999:-999], atol=2e-3)
+
+
+def test_microphones_have_channel_numbers_only_in_a_file_that_holds_the_reference_too(tmp_path):
+    file = tmp_path / "three.wav"
+    soundfile.write(file, np.zeros((100, 3)), 8000)
+    for paths, expected in [([file], (1, 3)), ([file, file], None)]:
+        source = FileSource(paths, Selection(reference_channels=(2,)))
+        source.close()
+        assert source.mic_channels == expected

@@ -1,7 +1,7 @@
 """One identification from its first frame, and where its output goes. It knows no threads."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -25,9 +25,7 @@ class Session:
         self._source = source
         self._listener = listener
         self._items: list[Metrics | Event] = []
-        self.identifier = Identifier(
-            source.samplerate, settings, source.references, source.mics, self._items.append
-        )
+        self.identifier = self._new_identifier(settings, self._items.append)
         self.compared: Identifier | None = None
         self._compared_from = 0
         #: The frames that have gone in, and those that have come out.
@@ -40,6 +38,13 @@ class Session:
         self.recorder: Recorder | None = None
         self._recording_end: int | None = None
         self._skipped_but_captured = 0
+
+    def _new_identifier(
+        self, settings: Settings, listener: Callable[[Metrics | Event], object]
+    ) -> Identifier:
+        source = self._source
+        stream = source.samplerate, settings, source.references, source.mics
+        return Identifier(*stream, listener, mic_channels=source.mic_channels)
 
     def _interval(self, seconds: float | None) -> int:
         return max(round(seconds * self._source.samplerate), 1) if seconds else 0
@@ -87,15 +92,12 @@ class Session:
                 recorder.close(snapshot, complete)
 
     def compare(self, settings: Settings | None) -> None:
-        source = self._source
         if settings is None:
             self.compared = None
         elif self.compared:
             self.compared.configure(settings)
         else:
-            self.compared = Identifier(
-                source.samplerate, settings, source.references, source.mics, self._compared_item
-            )
+            self.compared = self._new_identifier(settings, self._compared_item)
             self._compared_from = self.frames
 
     def _compared_item(self, item: Metrics | Event) -> None:

@@ -43,6 +43,14 @@ def test_two_files_one_file_and_the_run_folder_give_one_result(command):
     assert not load_run("a").audio_span("capture")
 
 
+def test_the_option_that_swapped_channels_are_told_to_give_mends_them(command):
+    reference, mics = echo_pair(6, mics=2)
+    soundfile.write("three.wav", np.hstack([mics, reference]), RATE, "FLOAT")
+    status, out, _ = command("replay three.wav -o a --mic-channels 3 --fail-on swapped")
+    assert (status, "--reference-channels 3" in out) == (3, True), out
+    assert command("replay three.wav -o b --reference-channels 3 --fail-on swapped")[0] == 0
+
+
 def test_fail_on_gates_a_replay_by_its_findings(command):
     soundfile.write("silent.wav", np.zeros(4 * RATE), RATE)
     assert command("replay far.wav near.wav -o a --fail-on mic_silent,no_echo")[0] == 0

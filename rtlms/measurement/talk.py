@@ -145,7 +145,9 @@ class TalkDetector:
         plain = self.outlier_power > OVERWHELMING * self.expected or outliers.mean() > PLAIN_SHARE
         suspect = bool((enough or plain) and self.outlier_power > FAINT_TALK * self.echo_peak)
         self._quiet = 0 if suspect else self._quiet + 1
-        self.talk = bool(suspect and (self._suspect or plain)) or (self.talk and self._quiet <= PAUSE)
+        self.talk = bool(suspect and (self._suspect or plain)) or (
+            self.talk and self._quiet <= PAUSE
+        )
         self._suspect, rise = suspect, TALK_RISE if suspect or self.talk else RISE
         _learn(self._terms, self.inputs, self._model(self.inputs, self.floor), residual, rise)
 

@@ -50,7 +50,7 @@ class Readouts(QWidget):
             "ERLE", "dB", "Echo return loss enhancement: how much quieter the residual is lately."
         )
         self.whole_run = Readout(
-            "Whole-run ERLE", "dB", "Over every stretch in which the echo sounded alone."
+            "Run ERLE", "dB", "Over the whole run: every stretch in which the echo sounded alone."
         )
         self.drift = Readout(
             "Drift", "ppm", "How far the two clocks differ. Positive when the delay grows."

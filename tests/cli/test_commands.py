@@ -44,8 +44,11 @@ def test_two_files_one_file_and_the_run_folder_give_one_result(command):
 
 
 def test_the_option_that_swapped_channels_are_told_to_give_mends_them(command):
-    reference, mics = echo_pair(6, mics=2)
-    soundfile.write("three.wav", np.hstack([mics, reference]), RATE, "FLOAT")
+    noise = np.random.default_rng(0).normal(0, 0.1, (3, 8 * RATE)).astype(np.float32)
+    reference = noise[0] * (np.arange(8 * RATE) % (2 * RATE) < RATE)  # silent between its turns
+    echo = convolve(reference, np.pad(room_response(RATE, 0.1, mics=2), ((0, 0), (400, 0))))
+    mics = echo + 0.01 * noise[1:].T
+    soundfile.write("three.wav", np.column_stack([mics, reference]), RATE, "FLOAT")
     status, out, _ = command("replay three.wav -o a --mic-channels 3 --fail-on swapped")
     assert (status, "--reference-channels 3" in out) == (3, True), out
     assert command("replay three.wav -o b --reference-channels 3 --fail-on swapped")[0] == 0

@@ -53,7 +53,7 @@ def test_settings_change_in_the_running_stream(user):
     user.type(user.filter.parameters["mu"], "0.02")
     wanted = Settings("grza", 128, group_size=16, parameters={"mu": 0.02})
     user.until(lambda: user.snapshot.settings == wanted)
-    assert (user.snapshot.path.shape[-1], user.snapshot.group_size) == (2048, 16)
+    assert (user.snapshot.momentary().path.shape[-1], user.snapshot.group_size) == (2048, 16)
     assert user.engine.worker.source is source
     user.until(lambda: "Settings changed" in marks(user.views.levels.levels))
 
@@ -129,7 +129,9 @@ def test_second_algorithm_gives_what_it_gives_alone(user, recording, tmp_path):
     [(_, taps)] = drawn(user.views.impulse.plot, theme.RIVAL)
     assert taps.max() == alone.path[0].max()
     assert drawn(user.views.levels.erle, theme.RIVAL)
-    assert user.window.readouts.erle.note.text() == f"NLMS: {alone.mics[0].erle_db:.1f} dB"
+    readouts, mic = user.window.readouts, alone.mics[0]
+    assert readouts.erle.note.text() == f"NLMS: {mic.recent_erle_db:.1f} dB"
+    assert readouts.whole_run.note.text() == f"NLMS: {mic.erle_db:.1f} dB"
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ def test_every_part_of_it_loads():
     run = load_run(FOLDER)
     stored, mic = run.summary["mics"][0], run.snapshot.mics[0]
     assert (run.info["format_version"], run.has_whole_run_figures) == (2, True)
-    assert stored["erle_db"] == mic.erle_db == pytest.approx(40, abs=1)
+    assert stored["erle_db"] == mic.erle_db == pytest.approx(38.8, abs=0.01)
     assert stored["worst"] == vars(mic.worst)
     assert (mic.delay_range_ms, mic.echoes_ms) == ((50, 50), (50,))
     assert sum(mic.shares.values()) == pytest.approx(1)

@@ -20,6 +20,7 @@ from rtlms.reports.wording import (
     reflection_text,
     run_texts,
     withheld_texts,
+    without_talker,
 )
 from rtlms.runs.encoding import plain
 from rtlms.runs.reader import Run
@@ -100,9 +101,8 @@ def _details(mics: list[dict[str, Any]], whole_run: bool) -> Iterator[str]:
         yield f"In the last seconds, the filter removed {amount} of the microphone's sound."
         return
     yield f"Where the echo sounds alone, the filter removes {amount}."
-    shares = {key: share for key, share in worst["shares"].items() if key != "talker"}
-    for key, share in shares.items():
-        if worst["erle_db"] < GOOD_ERLE_DB and share > sum(shares.values()) / 2:
+    for key, share in without_talker(worst["shares"]).items():
+        if worst["erle_db"] < GOOD_ERLE_DB and share > 0.5:
             yield f"What remains there is mostly {SHARE_WORDS.get(key, key)}."
 
 
@@ -139,8 +139,7 @@ def _whole_run(run: Run) -> Iterator[Html]:
         )
         yield table(["Mic", *labels], rows)
     yield note(
-        "ERLE counts the stretches in which the echo sounded alone, once the filter had converged. "
-        "What is left counts all the time in which it sounded."
+        "ERLE counts the stretches in which the echo sounded alone, once the filter had converged."
     )
 
 

@@ -69,11 +69,24 @@ def erle_text(mic: Mapping[str, Any]) -> str:
     return figure(mic["erle_db"], "z.1f", "dB")
 
 
+def without_talker(shares: Mapping[str, float]) -> dict[str, float]:
+    """The shares of what is left besides near-end sound, which is how findings state them."""
+    rest = {key: share for key, share in shares.items() if key != "talker"}
+    total = sum(rest.values())
+    return {key: share / total for key, share in rest.items()} if total > 0 else {}
+
+
 def shares_text(shares: Mapping[str, float]) -> str:
     """The causes that reach a percent, the largest first, and always what is unexplained."""
-    named = [key for key in shares if key != "unexplained" and shares[key] > 0.005]
-    keys = [*sorted(named, key=lambda key: -shares[key]), "unexplained"] if shares else []
-    return ", ".join(f"{SHARE_WORDS.get(key, key)} {shares.get(key, 0):z.0%}" for key in keys)
+    if not (rest := without_talker(shares)):
+        return "only near-end sound"
+    named = [key for key in rest if key != "unexplained" and rest[key] > 0.005]
+    keys = [*sorted(named, key=lambda key: -rest[key]), "unexplained"]
+    text = ", ".join(f"{SHARE_WORDS.get(key, key)} {rest.get(key, 0):z.0%}" for key in keys)
+    if (talker := shares.get("talker", 0)) > 0.005:
+        amount = "over 99%" if talker > 0.99 else f"{talker:.0%}"
+        text += f", besides near-end sound ({amount} of the residual)"
+    return text
 
 
 def run_texts(mic: Mapping[str, Any]) -> dict[str, str]:

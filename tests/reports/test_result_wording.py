@@ -34,6 +34,12 @@ def test_each_states_the_whole_run_and_not_its_last_moments(tmp_path):
         assert "2.9 dB" not in text
 
 
+def test_a_loud_talker_does_not_hide_what_else_is_left(tmp_path):
+    shares = {"talker": 0.8, "noise": 0.15, "unexplained": 0.05}
+    for text in told(two_echoes(shares=shares), tmp_path):
+        assert "noise 75%, unexplained 25%, besides near-end sound (80% of the residual)" in text
+
+
 def test_one_delay_and_one_echo_are_told_once(tmp_path):
     for text in told(two_echoes(delay_range_ms=(50.0, 50.0), echoes_ms=(50.0,)), tmp_path):
         assert not re.search("50.0 to|Separate echoes", text)

@@ -91,7 +91,7 @@ def _judge(
         sure |= top >= tower_ratio * max(
             (heights[lags].max(initial=0) for lags in taken), default=other
         )
-    elif any(0 <= peak - lags.stop < after for lags in taken):
+    elif any(0 <= peak - lags.stop < before for lags in taken):
         return None  # where a window ends, the rest of its own echo looks like a peak
     if not (sure or top > max(HINT_RATIO * other, HINT_CONTRAST * near)):
         return None

@@ -16,7 +16,7 @@ NOTABLE_PPM, LATE_MS = 5.0, 0.1
 #: A path has surely moved if the old one lacks this share of it.
 SURELY_MOVED = 0.7
 #: A talker is likely with this much of the power that the echo usually leaves, and sure with that.
-LIKELY_TALK, SURELY_TALK = 0.3, 4.0
+LIKELY_TALK, SURELY_TALK = 0.3, 5.0
 #: Findings that are about the run so far. They are withdrawn when it starts afresh.
 STANDING = (
     *("no_echo", "no_reliable_delay", "reference_late", "swapped", "drift", "second_echo"),
@@ -173,7 +173,11 @@ class EchoWatch:
             f"{'grows' if ppm > 0 else 'shrinks'} by {abs(ppm) * 0.06:.2g} ms a minute. That was "
             "removed here, but defeats most cancellers. Play and record on one device, or resample."
         )
-        self._board.state(now.stop, "drift", drift if abs(ppm) >= NOTABLE_PPM else None)
+        self._board.state(
+            now.stop,
+            "drift",
+            drift if abs(ppm) >= max(NOTABLE_PPM, 2 * run.drift_scatter_ppm) else None,
+        )
 
     def _word_echoes(self, now: Interval, m: int, state: MicState) -> None:
         run, board, name = self._run, self._board, self._board.name(m + 1)

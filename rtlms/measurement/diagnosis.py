@@ -9,8 +9,10 @@ MATTERS, LEAST_EXAMINED = 1e-3, 6
 #: Each cause must explain this much against that residual, and show in that share of the intervals.
 #: Nothing else mimics distortion's harmonics, but a path that changes is partly a change of gain.
 DISTORTION, GAIN, OUTDATED = (-1.0, 0.05), (0.1, 0.42), (0.25, 0.2)
+#: While the path changes, the gain must therefore explain this much.
+CHANGING_GAIN = 0.4
 #: Noise and a tail must be this share of the residual.
-LEAST_SHARE = 0.12
+LEAST_SHARE = 0.15
 #: Noise matters from this share of the microphone, and a tail from that.
 NOISE_MATTERS, TAIL_MATTERS = 3e-3, 5e-4
 
@@ -40,6 +42,7 @@ def diagnose(sums: Entry, tail_share: float) -> Diagnosis:
         "long_tail": tail_share
         > max(TAIL_MATTERS, LEAST_SHARE / 4 * (sums.residual - sums.upheaval) / sums.mic),
     }
+    named["gain_changes"] &= not named["path_changes"] or sums.gain > CHANGING_GAIN * sums.excess
     left, parts = sums.residual, dict[str, float]()
 
     def take(cause: str, power: float) -> None:
@@ -55,9 +58,10 @@ def diagnose(sums: Entry, tail_share: float) -> Diagnosis:
     take("distortion", beyond_noise * sums.distortion * named["distortion"])
     take("gain_changes", beyond_noise * sums.gain * named["gain_changes"])
     take("path_changes", left * named["path_changes"])
-    # A filter that chases any of these errs by about as much again, and as steadily as noise does.
-    chased = 2 * sum(parts[each] for each in ("long_tail", "distortion", "gain_changes"))
-    take("noise", min(sums.steady, left - chased))
+    if not (
+        named["long_tail"] or named["distortion"]
+    ):  # those leave as steady a rest as noise does
+        take("noise", sums.steady - 2 * parts["gain_changes"])
     parts |= {"talker": sums.talker, "unexplained": left}
     named["noise"] = parts["noise"] > max(NOISE_MATTERS * sums.mic, LEAST_SHARE * sums.residual)
     shares = {cause: power / (sums.residual + sums.talker) for cause, power in parts.items()}

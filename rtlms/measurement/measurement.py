@@ -1,5 +1,7 @@
 """Gathers intervals into what a snapshot and a row of metrics give."""
 
+from collections import deque
+
 import numpy as np
 
 from rtlms.alignment.timebase import overlay
@@ -24,6 +26,8 @@ PATIENCE = INTERVAL.count(MAX_DELAY_MS / 1000 + 0.6)
 LOOP_TESTS = [INTERVAL.count(s) for s in (2, 4, 7.5)]
 #: A microphone that leads is looked for then, and ever less often, if under this much is cancelled.
 FIRST_LEAD_TEST, LEAD_TEST_GROWTH, POOR_DB = PATIENCE, 3, 6.0
+#: A clock's drift stays the same for so long, while a path that wanders gives one that does not.
+DRIFT_SPAN = INTERVAL.count(10)
 
 
 class Measurement:
@@ -37,6 +41,7 @@ class Measurement:
         self.mics = [MicMeasurement(m, self._bands, scorer) for m in range(mics)]
         self.last: Interval | None = None
         self._delays_ms: list[float | None] = [None] * mics
+        self._drifts: deque[float] = deque(maxlen=DRIFT_SPAN)
         self._sum_power = self._difference_power = 0.0
         #: Active intervals so far, and since an echo was last there.
         self.active = self._heard = 0
@@ -57,6 +62,10 @@ class Measurement:
     def shows_delay(self) -> bool:
         return self.broadband and not self.looped
 
+    @property
+    def drift_scatter_ppm(self) -> float:
+        return float(np.subtract(*np.quantile(self._drifts, (0.85, 0.15)))) if self._drifts else 0.0
+
     def drift_ppm(self, estimate: Estimate) -> float | None:
         """The present one or, once the echo has stopped, that of the result."""
         held = [mic.path.held.estimate for mic in self.mics if mic.path.held]
@@ -66,6 +75,8 @@ class Measurement:
     def add(self, now: Interval) -> None:
         self.last, self.active = now, self.active + now.active
         self._heard += now.active and any(now.estimate.found)
+        if now.scores and now.estimate.drift_ppm and not now.changing:
+            self._drifts.append(now.estimate.drift_ppm)
         self._judge_reference(now)
         self._delays_ms = self._present_delays_ms(now.estimate)
         if now.spectra:

@@ -26,7 +26,8 @@ from rtlms.tracking.scoring import Scorer
 HINDSIGHT = INTERVAL.count(1)
 #: The echo is not alone this near to a talker or a stop, whose edges are faint.
 GUARD = INTERVAL.count(0.2)
-#: Nor is it when the residual is so many times its model: within a second of talk, or anywhere.
+#: Nor is it when the residual is so many times its model: within a second of talk or where it is
+#: louder than the echo, and anywhere else.
 NEAR_TALK, BURST = 5.0, 100.0
 #: A jump or a move upsets the residual from this long before it was dated, to so long after.
 UPHEAVAL = INTERVAL.count(0.2), INTERVAL.count(1.5)
@@ -49,7 +50,7 @@ TAIL_SPAN, LEAST_TAIL_SPAN = INTERVAL.count(5), INTERVAL.count(1.2)
 SOUNDING: tuple[tuple[Sounding, Sounding], ...] = ("nobody", "near"), ("echo", "both")
 
 
-@dataclass
+@dataclass(eq=False)
 class Pending:
     interval: Interval
     echo: bool
@@ -59,6 +60,7 @@ class Pending:
     absent: bool
     bands: tuple[Floats, Floats]  # the talk detector's inputs, and the residual
     surprise: float  # the residual over its model
+    loud: bool  # the residual is louder than the echo
     talker: float  # the power in the bands that made it so
     upheaval: bool = False
     outdated: float = 0.0
@@ -118,7 +120,7 @@ class MicMeasurement:
         if levels.missing < 0.5 and levels.power and not now.gap:
             bands[1:] /= 1 - levels.missing
             bands[1] *= state.found
-            talk.update(bands, now.age < GUARD, state.found and now.changing)
+            talk.update(bands, state.found and now.age < GUARD, state.found and now.changing)
             sounds = talk.echo and not self.presence.absent
             self.sounding = "echo" if searching else SOUNDING[sounds][talk.talk]
         self.counts[self.sounding] += 1
@@ -153,6 +155,7 @@ class MicMeasurement:
             self.presence.absent,
             (talk.inputs, residual),
             now.residual_powers[m] / (talk.expected + 1e-60),
+            now.residual_powers[m] > float(echo.sum()),
             talk.outlier_power,
         )
         pending.upheaval = now.start < self._upheaval_until
@@ -175,6 +178,8 @@ class MicMeasurement:
         frames = now.stop - now.start
         for change in now.changes:
             self._tail_age = min(self._tail_age, now.age)
+            if change.kind == "window":  # the echo that was lacking may have passed for a talker
+                self.loudest_talk = 0.0
             if change.kind in ("lock", "window"):
                 self._shifted_at = now.stop
             if self.path.held and self.path.held.age >= STEADY and change.kind != "return":
@@ -202,16 +207,21 @@ class MicMeasurement:
         this = self._pending.popleft()
         near = [*list(self._entered)[-GUARD:], this, *list(self._pending)[:GUARD]]
         self._entered.append(this)
-        talking = [each for each in self._entered if each.talk and each.echo]
-        if this.talk and this.echo and len(talking) >= LEAST_TALK:
+        talking = [each for each in self._entered if self._is_double_talk(each)]
+        if len(talking) >= LEAST_TALK and talking[-1] is this:
             self.double_talk = talking[0].interval.start
             power = sorted(each.talker for each in talking)[1 - LEAST_TALK]
             self.loudest_talk = max(self.loudest_talk, power)
         stops = self.presence.waiting and any(each.absent for each in near)
         if this.echo and not (this.interval.gap or stops):
             lately = any(each.talk for each in (*self._entered, *self._pending))
-            burst = this.surprise > (NEAR_TALK if lately else BURST) and not this.upheaval
+            burst = this.surprise > (NEAR_TALK if lately or this.loud else BURST)
+            burst = (burst or (lately and this.loud)) and not this.upheaval
             self.ledger.add(self._entry(this, burst or any(each.talk for each in near)))
+
+    def _is_double_talk(self, each: Pending) -> bool:
+        clipped = each.interval.mic_levels[self._m].clipped
+        return each.talk and each.echo and not (each.upheaval or clipped)
 
     def _examine(self, then: Pending, now: Interval) -> None:
         m, interval, then.judged = self._m, then.interval, True

@@ -21,6 +21,8 @@ LEAST_SURE = INTERVAL.count(0.5)
 #: Two paths differ in shape if one leaves this share of the other, and that share of what the
 #: filter leaves; in level, by so many decibels.
 SHAPE_SHARE, SHAPE_FACTOR, LEVEL_DB = 0.04, 0.7, 2.0
+#: A move changes the delay by at most so much, 5 m of air. More is a jump too.
+FARTHEST_MOVE_S = 0.015
 
 
 class Difference(NamedTuple):
@@ -104,6 +106,8 @@ class SteadyPath:
                 self._mic_power = self._residual = 0.0
                 if self.held and self.held.age >= STEADY and self._left_at is None:
                     self._left_at = change.frame if change.kind == "move" else now.steady_since
+            elif change.kind == "window":
+                self._left_at = None  # what upset the filter was an echo that it lacked
         if fits and now.scores and now.spectra:
             score = now.scores[self._mic]
             self._sure += score.agreement.fit > max(0.5, 4 * score.agreement.fit_error)
@@ -137,9 +141,10 @@ class SteadyPath:
         left, shift, gain = compare(old, new, self._spectrum)
         timebase = new.estimate.timebase
         shift -= timebase.slope * (new.estimate.frame - old.estimate.frame) if timebase else 0
-        if left > max(SHAPE_SHARE, SHAPE_FACTOR * min(old.leak, new.leak)):
+        moved = left > max(SHAPE_SHARE, SHAPE_FACTOR * min(old.leak, new.leak))
+        if moved:
             self.differences.append(Difference("move", frame, left))
-        elif abs(shift) >= 1:
+        if abs(shift) >= (FARTHEST_MOVE_S * new.samplerate if moved else 1):
             self.differences.append(Difference("jump", frame, shift))
-        elif abs(level_db := decibels(float(gain**2))) > LEVEL_DB:
+        elif not moved and abs(level_db := decibels(float(gain**2))) > LEVEL_DB:
             self.differences.append(Difference("level", frame, level_db))

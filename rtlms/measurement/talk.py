@@ -13,6 +13,7 @@ a talker who never stops is not learned.
 """
 
 from collections import deque
+from statistics import median
 
 import numpy as np
 
@@ -31,26 +32,29 @@ NOISE_BIAS, NOISE_SPAN, NOISE_RATE = 2.0, INTERVAL.count(4), INTERVAL.rate(0.125
 #: at. While the path seems to be changing, all of the echo may leak.
 BOUNDS, FIRST_SHARE, COUPLING_FADE = (0.8, 0.03, 0.12), 0.3, INTERVAL.fade(5)
 #: So much of the estimate may be wrong whatever the model says.
-ESTIMATE_ERROR = 0.01
+ESTIMATE_ERROR = 0.002
 #: How fast the model's logarithm follows a residual below it, above it, and a talker. Each band
 #: learns together with so many on either side.
 FALL, RISE, TALK_RISE, NEIGHBOURS = INTERVAL.rate(0.4), INTERVAL.rate(0.5), INTERVAL.rate(10), 4
 #: A band is an outlier this far above the model. A talker starts with the first share of the
-#: voice's bands as outliers twice in a row, goes on with the second, and may pause for so long.
+#: voice's bands as outliers twice, goes on with the second, and may pause for so long.
 OUTLIER, START_SHARE, HOLD_SHARE, PAUSE = 12.0, 0.08, 0.04, INTERVAL.count(0.2)
 #: Once will do with this share of the bands, or that many times the whole model's power.
-PLAIN_SHARE, OVERWHELMING = 0.2, 30.0
+PLAIN_SHARE, OVERWHELMING = 0.2, 12.0
 #: A gust, a gate that opens or a burst of distortion lifts all bands alike. So the noise is scaled
 #: to the first quantile of the bands, and the whole model to the second, by at most that factor.
 NOISE_QUANTILE, GUST_QUANTILE, MAX_GUST = 0.15, 0.45, 12.0
 #: A band within this factor of the noise holds nothing else.
 ONLY_NOISE = 6.0
+#: Nor does a pause, once it has lasted so long.
+RUNG_OUT = INTERVAL.count(0.5)
 #: What is this far below the echo's recent peak is too faint to be a talker, or to be the echo.
 FAINT_TALK, FAINT_ECHO, PEAK_FADE = 3e-4, 1e-3, INTERVAL.fade(20)
 FLOOR_RISE = INTERVAL.slew(db_per_s=1.5)
 #: The echo of the reference's own noise is no sound: the echo must be this many times its floor,
-#: unless it is steady and so within that share of its peak.
-ABOVE_FLOOR, STEADY_SHARE = 4.0, 0.1
+#: unless it is within that share of its peak.
+#: It goes on through soft syllables for so long.
+ABOVE_FLOOR, STEADY_SHARE, ECHO_HOLD = 4.0, 0.005, INTERVAL.count(0.3)
 #: It is audible with this share of the noise's power, or above the noise in that share of bands.
 AUDIBLE, AUDIBLE_BANDS = 0.25, 0.05
 
@@ -112,8 +116,9 @@ class TalkDetector:
         self._references: deque[Floats] = deque([np.zeros(count)] * (OLDER + 1), maxlen=OLDER + 1)
         self._recent, self._smooth = np.full((NOISE_SPAN, count), np.inf), np.zeros(count)
         self._echo_energy = self._reference_energy = 0.0
-        self._intervals = self._quiet = 0
-        self._suspect = False
+        self._pauses: deque[float] = deque(maxlen=NOISE_SPAN)
+        self._intervals = self._soft = self._pause = 0
+        self._quiet = PAUSE + 1  # intervals since the last that looked like a talker
         #: Of the last interval: X, ΣX, X' and a spare row; N; who sounded; and the noise in it.
         self.inputs: Floats = np.zeros((4, count))
         self.floor: Floats = np.zeros(count)
@@ -123,33 +128,37 @@ class TalkDetector:
     def update(self, bands: Floats, fresh: bool, changing: bool) -> None:
         """Take an interval's reference, estimate, residual and microphone.
 
-        The filter is `fresh` just after it has started anew.
+        The filter is `fresh` just after it has started anew on an echo.
         """
         (reference, echo, residual, mic), voice = bands, self._voice
         residual = np.minimum(residual, 2 * mic)  # a talker is in the microphone too
         self._track_inputs(reference)
         self._track_noise(residual)
-        self.echo_peak *= not fresh
+        if fresh:  # what looked like a talker so far was this echo
+            self.echo_peak, self.talk, self._quiet = 0.0, False, PAUSE + 1
         self._judge_echo(echo)
-        self._echo_energy = COUPLING_FADE * self._echo_energy + float(echo.sum())
+        self._track_pauses(float(residual.sum()))
+        self._echo_energy = COUPLING_FADE * self._echo_energy + float(
+            (mic if fresh else echo).sum()
+        )
         self._reference_energy = COUPLING_FADE * self._reference_energy + float(reference.sum())
         coupling = self._echo_energy / (self._reference_energy + 1e-60)
         bounds = coupling * self._bounds
         self._terms = np.clip(self._terms, (FIRST_SHARE if fresh else 1e-9) * bounds, bounds)
         gust = max(_quantile(residual[voice] / self.floor[voice], NOISE_QUANTILE), 1.0)
-        model = self._model(self.inputs, gust * self.floor) + ESTIMATE_ERROR * echo
+        usual = self._model(self.inputs, self.floor)
+        model = usual + (gust - 1) * self.floor + ESTIMATE_ERROR * echo
         ratio = (residual / (model + changing * (coupling * self.inputs[0] + echo)))[voice]
         outliers = ratio > OUTLIER * min(max(_quantile(ratio, GUST_QUANTILE), 1.0), MAX_GUST)
-        self.outlier_power, self.expected = float(residual[voice] @ outliers), float(model.sum())
-        enough = outliers.mean() > (HOLD_SHARE if self._suspect or self.talk else START_SHARE)
-        plain = self.outlier_power > OVERWHELMING * self.expected or outliers.mean() > PLAIN_SHARE
-        suspect = bool((enough or plain) and self.outlier_power > FAINT_TALK * self.echo_peak)
+        self.outlier_power, self.expected = float(residual[voice] @ outliers), float(usual.sum())
+        share, lately = outliers.mean(), self._quiet < PAUSE
+        plain = share > PLAIN_SHARE or self.outlier_power > OVERWHELMING * model.sum()
+        suspect = plain or share > (HOLD_SHARE if lately else START_SHARE)
+        suspect &= self.outlier_power > FAINT_TALK * self.echo_peak
         self._quiet = 0 if suspect else self._quiet + 1
-        self.talk = bool(suspect and (self._suspect or plain)) or (
-            self.talk and self._quiet <= PAUSE
-        )
-        self._suspect, rise = suspect, TALK_RISE if suspect or self.talk else RISE
-        _learn(self._terms, self.inputs, self._model(self.inputs, self.floor), residual, rise)
+        self.talk = bool((suspect and (lately or plain)) or (self.talk and self._quiet <= PAUSE))
+        rise = TALK_RISE if suspect or self.talk else RISE
+        _learn(self._terms, self.inputs, usual, residual, rise)
 
     def correct(self, inputs: Floats, residual: Floats) -> None:
         """An earlier residual that looked like a talker was echo after all."""
@@ -174,10 +183,19 @@ class TalkDetector:
         self.floor = floor = NOISE_BIAS * self._recent.min(axis=0) + 1e-30
         self.noise = float(np.where(residual < ONLY_NOISE * floor, residual, floor).sum())
 
+    def _track_pauses(self, power: float) -> None:
+        """Rumble comes and goes, far above its minimum. The echo's pauses show its mean."""
+        self._pause = 0 if self.echo or self.talk else self._pause + 1
+        if self._pause > RUNG_OUT and self.echo_peak:
+            self._pauses.append(power)
+        if len(self._pauses) >= RUNG_OUT:
+            self.noise = max(self.noise, min(power, 2 * median(self._pauses)))
+
     def _judge_echo(self, echo: Floats) -> None:
         power = float(echo.sum())
         self.echo_peak = peak = max(power, PEAK_FADE * self.echo_peak)
         self.echo_floor = track_floor(self.echo_floor or power, power, FLOOR_RISE, 0)
-        least = max(min(ABOVE_FLOOR * self.echo_floor, STEADY_SHARE * peak), FAINT_ECHO * peak)
+        least = min(ABOVE_FLOOR * self.echo_floor, STEADY_SHARE * peak)
         audible = power > AUDIBLE * self.noise or (echo > self.floor).mean() > AUDIBLE_BANDS
-        self.echo = bool(power > least and audible)
+        self._soft = 0 if power > least else self._soft + 1
+        self.echo = bool(audible and power > FAINT_ECHO * peak and self._soft <= ECHO_HOLD)

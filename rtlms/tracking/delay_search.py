@@ -52,9 +52,13 @@ class DelaySearch:
         """Each microphone's delay since `start`, or that of the residual since then."""
         a, (lowest, highest) = self._aligned, self.lags
         start, highest = max(start, a.mic.buffer.start), max(min(highest, a.now), lowest + 1)
-        reference = a.reference.past(a.known).read(start - highest, a.now - lowest)
         if residual is None:
+            reference = a.reference.past(a.known).read(start - highest, a.now - lowest)
             return find_delays(reference, a.mic.read_present(start, a.now)[0], lowest, a.samplerate)
+        lag = round(a.lag)  # on the timebase, so that drift does not smear a further echo
+        reference = a.read_reference(start - highest + lag, a.now - lowest + lag)[
+            : a.reference.count
+        ]
         return find_delays(reference, residual, lowest, a.samplerate, a.windows)
 
     def is_elsewhere(self, delay: Delay) -> bool:

@@ -92,7 +92,7 @@ class Identifier:
         old = self.settings
         if self._tracker.configure(settings):
             for mic in self._run.mics:
-                mic.score_afresh()
+                mic.score_afresh(self._tracker.estimate().frame)
         self._emit(Event(self._tracker.received, "settings", asdict(settings)))
         if settings.delay_ms not in (None, old.delay_ms):
             self._start_afresh()

@@ -8,6 +8,8 @@ BIN_S = 0.004
 #: An echo rises this far above the mean of what came before it over so long, and lies that long
 #: after the last one. Nearer arrivals are its reflections.
 RISE, APART_S = 16.0, 0.048
+#: It then falls by this much. The rest of a long tail, past a gap, does not.
+FALL = 6.0
 #: It has at least this share of the loudest echo's first few milliseconds.
 LEAST_SHARE = 2e-3
 
@@ -22,6 +24,8 @@ def echo_onsets(path: Floats, samplerate: int) -> list[int]:
     rising = np.flatnonzero((bins > RISE * before) & (bins > LEAST_SHARE * bins.max())).tolist()
     onsets: list[int] = []
     for at in rising:
-        if not onsets or at - onsets[-1] >= span:
+        after = bins[at + 3 : at + 3 * span]
+        decays = len(after) >= span and bins[at : at + 3].max() > FALL * np.median(after)
+        if not onsets or (at - onsets[-1] >= span and decays):
             onsets.append(at)
     return [max(at - 1, 0) * size for at in onsets]

@@ -9,12 +9,14 @@ The fit is made on every other band and scored on the rest, so chance explains n
 later weights do far better, e was echo that had not been learned yet.
 """
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.fir import convolve
+from rtlms.tracking.interval import Interval
 from rtlms.tracking.scoring import Scorer
 
 GAIN_PIECES = 6
@@ -24,6 +26,8 @@ RIDGE = 1e-4
 #: Turning y down explains half of any wrong estimate. It is a change of gain only if it leaves at
 #: most this share of the residual or of the microphone.
 GAIN_LEAVES = 0.3
+#: Weights are tried on an interval that is so much older, to see whether the path has changed.
+OUTDATED_S = 3.0
 
 
 class Causes(NamedTuple):
@@ -68,7 +72,7 @@ def _faded(echo: Floats) -> Floats:
     return faded
 
 
-def find_causes(
+def regress(
     mic: Floats, echo: Floats, present: Floats, regressors: Floats, weights: Floats, scorer: Scorer
 ) -> Causes:
     """`weights` are the later ones, (references, taps), and `regressors` what they would see."""
@@ -90,6 +94,39 @@ def find_causes(
     return Causes(residual, gain, distortion, left, bent, gained)
 
 
-def left_at_best_gain(mic: Floats, echo: Floats, scorer: Scorer) -> float:
-    spectra = scorer.transform(np.vstack((_faded(echo), mic)))
-    return _left(spectra[:-1], spectra[-1] - spectra[-2], (slice(0, GAIN_PIECES),))[0]
+class Examiner:
+    """Tries microphone `mic`'s present weights on earlier intervals."""
+
+    def __init__(self, mic: int, scorer: Scorer) -> None:
+        self._m, self._scorer = mic, scorer
+        self._older: deque[tuple[Interval, float]] = deque()
+        #: The frame at which the weights were last moved along the taps.
+        self.shifted_at = 0
+
+    def find_causes(self, then: Interval, now: Interval) -> Causes | None:
+        if (regressors := self._regressors(then, now)) is None:
+            return None
+        mic, echo, present = (each[self._m] for each in (then.heard, then.echo, then.present))
+        return regress(mic, echo, present, regressors, now.estimate.weights[self._m], self._scorer)
+
+    def outdated(self, then: Interval, causes: Causes, now: Interval) -> float:
+        """Keep `then`. Return how much more the weights leave of an old one than its own did.
+
+        Weights that have only learned more leave less. Those of a path that has changed do not.
+        """
+        self._older.append((then, causes.gained))
+        old, own, m = None, 0.0, self._m
+        while self._older and self._older[0][0].stop < now.stop - OUTDATED_S * now.samplerate:
+            old, own = self._older.popleft()
+        if not old or (regressors := self._regressors(old, now)) is None:
+            return 0.0
+        echo = convolve(regressors, now.estimate.weights[m][None])[0] * old.present[m]
+        spectra = self._scorer.transform(np.vstack((_faded(echo), old.heard[m])))
+        return _left(spectra[:-1], spectra[-1] - spectra[-2], (slice(0, GAIN_PIECES),))[0] - own
+
+    def _regressors(self, then: Interval, now: Interval) -> Floats | None:
+        """What the present weights would have seen then, if that can be told."""
+        timebase, taps = now.estimate.timebase, now.estimate.weights.shape[2]
+        if timebase and max(now.steady_since, now.mic.start) <= then.start:
+            return timebase.read(now.reference.read, then.start - taps + 1, then.stop)
+        return then.regressors if then.stop > self.shifted_at else None

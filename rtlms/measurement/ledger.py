@@ -23,13 +23,17 @@ class Entry(NamedTuple):
     """Powers over an interval in which the echo sounded. A sum of entries is an entry."""
 
     time_s: float = 0.0  # of its end
-    alone: float = 0.0  # 1 if the echo sounded alone, and the next five are then set
+    alone: float = 0.0  # 1 if the echo sounded alone, and the next six are then set
     mic: float = 0.0
     residual: float = 0.0
     noise: float = 0.0
+    steady: float = 0.0  # the noise, where a steady reference makes all that is left look like it
     clipping: float = 0.0
     upheaval: float = 0.0  # what a jump or a move left
+    #: Otherwise: the microphone's power, and the residual's as the talker's and the noise's.
+    talk_mic: float = 0.0
     talker: float = 0.0
+    talk_noise: float = 0.0
     #: Only where causes were looked for. These are of the residual by older weights.
     examined: float = 0.0
     examined_mic: float = 0.0
@@ -41,7 +45,6 @@ class Entry(NamedTuple):
     gain_votes: float = 0.0
     outdated_votes: float = 0.0
     bent: float = 0.0  # as in `Causes`
-    steady: float = 0.0  # the noise, where a steady echo kept it from being told from other things
 
 
 @dataclass(frozen=True)

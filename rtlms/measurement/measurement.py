@@ -26,6 +26,8 @@ PATIENCE = INTERVAL.count(MAX_DELAY_MS / 1000 + 0.6)
 LOOP_TESTS = [INTERVAL.count(s) for s in (2, 4, 7.5)]
 #: A microphone that leads is looked for then, and ever less often, if under this much is cancelled.
 FIRST_LEAD_TEST, LEAD_TEST_GROWTH, POOR_DB = PATIENCE, 3, 6.0
+#: A filter that removes less than this has converged on nothing.
+LEAST_CONVERGED_DB = 3.0
 #: A clock's drift stays the same for so long, while a path that wanders gives one that does not.
 DRIFT_SPAN = INTERVAL.count(10)
 
@@ -117,13 +119,14 @@ class Measurement:
 
     def state(self, m: int) -> MicState:
         mic, last = self.mics[m], self.last
-        held, totals = mic.path.held, mic.ledger.totals
+        held, totals = mic.path.held, mic.hindsight.ledger.totals
         echoes = held.echoes if held and self.shows_delay and held.taps[0].any() else []
-        delay_ms = max(echoes, key=lambda each: each[1])[0] if echoes else None
+        delay_ms = held.delay_ms if held and echoes else None
         delays = [] if delay_ms is None else [delay_ms, *(mic.delay_range_ms or ())]
         levels, sums = last.mic_levels[m] if last else Levels(), totals.sums
-        erle, converged_s = erle_db(sums.mic, sums.residual), None
-        if totals.converged_s is not None and mic.first_echo_s is not None:
+        diagnosis, converged_s = mic.diagnose(), None
+        erle = diagnosis.erle_db
+        if (erle or 0) > LEAST_CONVERGED_DB and totals.converged_s and mic.first_echo_s is not None:
             converged_s = round(max(totals.converged_s - mic.first_echo_s, 0.0), 1)
         reason = "The echo never sounded alone for long enough." if held else "No echo was found."
         return MicState(
@@ -141,7 +144,7 @@ class Measurement:
             delay_range_ms=(min(delays), max(delays)) if delays else None,
             echoes_ms=tuple(each[0] for each in echoes),
             sounding_s={kind: round(n * INTERVAL_S, 1) for kind, n in sorted(mic.counts.items())},
-            shares=mic.diagnosis.shares,
+            shares=diagnosis.shares,
         )
 
     def rows(self, now: Interval) -> list[Metrics]:

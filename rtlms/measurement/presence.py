@@ -1,5 +1,7 @@
 """Whether the echo that is due reaches the microphone: mutes, lost packets and gates."""
 
+from collections import deque
+
 import numpy as np
 
 from rtlms.arrays import Floats
@@ -22,9 +24,12 @@ GATED_SHARE = 1e-3
 #: A band dips when the microphone has under this share of the estimate, which no sound added to an
 #: echo can do. Bands count within that share of the loudest, and intervals within it of the peak.
 DIP, STRONG_SHARE = 0.05, 3e-3
+#: A gate can keep the filter from learning at all. The microphone then still falls to this share of
+#: its usual power against the reference, over so long.
+DEEP_DIP, COUPLING_SPAN = 3e-3, INTERVAL.count(4)
 #: An interval dips with this share of such bands. A gate makes so many separate dips, and one in
 #: so many intervals.
-DIP_BANDS, LEAST_DIPS, DIP_EVERY = 0.2, 4, 40
+DIP_BANDS, LEAST_DIPS, DIP_EVERY = 0.2, 4, 30
 
 
 class Presence:
@@ -46,7 +51,8 @@ class Presence:
         # count, the holes' share of them, the echo in the holes, and what chance would put there.
         self._due = self._power = self._holes = self._lost = self._in_holes = self._by_chance = 0.0
         self._dips = self._dip_tests = 0
-        self._dipping = False
+        self._dipping, self._played = False, 0.0
+        self._couplings: deque[float] = deque(maxlen=COUPLING_SPAN)
 
     @property
     def waiting(self) -> int:
@@ -84,7 +90,7 @@ class Presence:
         muted = self._zeros >= MUTED and self._zeros_due >= MUTED_DUE
         self.muted_at = now.stop - self._zeros * (now.stop - now.start) if muted else None
         if now.scores and not (levels.missing or now.gap):
-            self._count_dips(echo, heard)
+            self._count_dips(float(reference.sum()), echo, heard)
         if silent or not due:
             return
         self._count_holes(now.echo[m], now.present[m], levels.missing)
@@ -101,10 +107,17 @@ class Presence:
                 self._earlier_stop = self.stopped_at, self.back_at
                 self.stopped_at, self.back_at = self._since, None
 
-    def _count_dips(self, echo: Floats, heard: Floats) -> None:
-        if echo.sum() > STRONG_SHARE * self._peak > 0:
+    def _count_dips(self, played: float, echo: Floats, heard: Floats) -> None:
+        self._played = max(played, GAIN_FADE * self._played)
+        dipping, judged = False, echo.sum() > STRONG_SHARE * self._peak > 0
+        if judged:
             strong = echo > STRONG_SHARE * echo.max()
             dipping = bool(np.mean(heard[strong] < DIP * echo[strong]) > DIP_BANDS)
+        if played > DUE_SHARE * self._played:
+            self._couplings.append(coupling := float(heard.sum()) / played)
+            usual = sorted(self._couplings)[len(self._couplings) // 2]
+            judged, dipping = True, dipping or coupling < DEEP_DIP * usual
+        if judged:
             self._dips += dipping and not self._dipping
             self._dipping, self._dip_tests = dipping, self._dip_tests + 1
 

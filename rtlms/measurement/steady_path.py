@@ -15,9 +15,11 @@ from rtlms.tracking.interval import INTERVAL, Estimate, Interval
 
 #: A new path is steady from this age on. Up to that age it improves even under a talker.
 STEADY, YOUNG = INTERVAL.count(1), INTERVAL.count(4)
+#: From this age on it is good enough to show whether the next one differs.
+COMPARABLE = INTERVAL.count(1.5)
 INFORMATION_FADE, LEAK_FADE = INTERVAL.fade(50), INTERVAL.fade(2)
 #: An echo that is lost again was real if its estimate has surely fitted for so long.
-LEAST_SURE = INTERVAL.count(0.5)
+LEAST_SURE, SURE_FIT, SURE_SIGMAS = INTERVAL.count(0.5), 0.5, 4.0
 #: Two paths differ in shape if one leaves this share of the other, and that share of what the
 #: filter leaves; in level, by so many decibels.
 SHAPE_SHARE, SHAPE_FACTOR, LEVEL_DB = 0.04, 0.7, 2.0
@@ -55,16 +57,21 @@ class HeldPath:
         """The delay in milliseconds and the energy of each separate echo."""
         (path, lag), found = self.taps, []
         starts = [0, *echo_onsets(path, self.samplerate)[1:]]
-        # A window that lies apart was put on an echo, whatever noise hides that echo's rise.
+        # A window that lies far apart was put on an echo, whatever noise hides that echo's rise.
         assert self.estimate.timebase is not None
         windows, taps = sorted(self.estimate.timebase.windows), self.estimate.weights.shape[2]
         for before, window in pairwise(each - windows[0] for each in windows):
-            if window > before + taps and not any(0 <= at - window < taps for at in starts):
+            apart = window > before + 2 * taps
+            if apart and not any(0 <= at - window < taps for at in starts):
                 starts = sorted([*starts, window])
         for start, part in zip(starts, np.split(path, starts[1:], axis=1), strict=True):
             peak = lag + start + int(np.abs(part).max(axis=0).argmax())
             found.append((peak * 1000 / self.samplerate, float(np.square(part, dtype=float).sum())))
         return found
+
+    @property
+    def delay_ms(self) -> float:
+        return max(self.echoes, key=lambda each: each[1])[0]
 
 
 def compare(old: HeldPath, new: HeldPath, spectrum: Floats) -> tuple[float, float, float]:
@@ -95,7 +102,7 @@ class SteadyPath:
         #: The frame at which tracking let go of the held path, until another is steady.
         self._left_at: int | None = None
         self._mic_power = self._residual = 0.0
-        self._sure = 0
+        self._sure = self._newly_sure = 0  # intervals that surely fitted: in all, and of this path
 
     def update(self, now: Interval, fits: bool, alone: bool) -> None:
         """`fits`: the estimate was in the microphone. `alone`: and nothing else was."""
@@ -103,14 +110,15 @@ class SteadyPath:
         for change in now.changes:
             if change.kind == "move" or (change.kind == "lock" and not change.samples):
                 self._information = np.zeros_like(self._information)
-                self._mic_power = self._residual = 0.0
+                self._mic_power = self._residual = self._newly_sure = 0
                 if self.held and self.held.age >= STEADY and self._left_at is None:
                     self._left_at = change.frame if change.kind == "move" else now.steady_since
             elif change.kind == "window":
                 self._left_at = None  # what upset the filter was an echo that it lacked
         if fits and now.scores and now.spectra:
             score = now.scores[self._mic]
-            self._sure += score.agreement.fit > max(0.5, 4 * score.agreement.fit_error)
+            sure = score.agreement.fit > max(SURE_FIT, SURE_SIGMAS * score.agreement.fit_error)
+            self._sure, self._newly_sure = self._sure + sure, self._newly_sure + sure
             self._spectrum = INFORMATION_FADE * self._spectrum + now.spectra.reference
             if alone:
                 self._mic_power = LEAK_FADE * self._mic_power + score.mic
@@ -133,18 +141,21 @@ class SteadyPath:
             return False
         if self.held is None or self.held.age < STEADY:
             return fits or not (now.disturbed or now.echoes[self._mic].misfit)
-        if not fits or now.changing or now.age < STEADY:
+        if not fits or now.changing or now.age < STEADY or self._newly_sure < LEAST_SURE:
             return False
         return (alone and not now.disturbed) or self._left_at is not None or now.age < YOUNG
 
     def _name_difference(self, old: HeldPath, new: HeldPath, frame: int) -> None:
         left, shift, gain = compare(old, new, self._spectrum)
         timebase = new.estimate.timebase
-        shift -= timebase.slope * (new.estimate.frame - old.estimate.frame) if timebase else 0
         moved = left > max(SHAPE_SHARE, SHAPE_FACTOR * min(old.leak, new.leak))
-        if moved:
+        young = old.age < COMPARABLE
+        if moved or young:  # paths that are unlike fit best at any shift
+            shift = (new.delay_ms - old.delay_ms) * new.samplerate / 1000
+        if moved and not young:
             self.differences.append(Difference("move", frame, left))
-        if abs(shift) >= (FARTHEST_MOVE_S * new.samplerate if moved else 1):
+        shift -= timebase.slope * (new.estimate.frame - old.estimate.frame) if timebase else 0
+        if abs(shift) >= (FARTHEST_MOVE_S * new.samplerate if moved or young else 1):
             self.differences.append(Difference("jump", frame, shift))
-        elif not moved and abs(level_db := decibels(float(gain**2))) > LEVEL_DB:
+        elif not (moved or young) and abs(level_db := decibels(float(gain**2))) > LEVEL_DB:
             self.differences.append(Difference("level", frame, level_db))

@@ -14,6 +14,7 @@ a talker who never stops is not learned.
 
 from collections import deque
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,11 +29,13 @@ BAND_HZ, VOICE_HZ, WIDENING = 40.0, (100.0, 4000.0), 0.1
 RINGING, OLDER, OLDER_RATE = INTERVAL.fade(0.15), INTERVAL.count(0.2), INTERVAL.rate(0.32)
 #: The noise is this many times the least that E has been for so long.
 NOISE_BIAS, NOISE_SPAN, NOISE_RATE = 2.0, INTERVAL.count(4), INTERVAL.rate(0.125)
+#: While the reference stays above this share of its present power, its leak passes for noise.
+STEADY_REFERENCE = 0.1
 #: The most that L, ΣD and T can be, against the path's gain in power, and the share that they start
 #: at. While the path seems to be changing, all of the echo may leak.
 BOUNDS, FIRST_SHARE, COUPLING_FADE = (0.8, 0.03, 0.12), 0.3, INTERVAL.fade(5)
 #: So much of the estimate may be wrong whatever the model says.
-ESTIMATE_ERROR = 0.002
+ESTIMATE_ERROR = 4e-4
 #: How fast the model's logarithm follows a residual below it, above it, and a talker. Each band
 #: learns together with so many on either side.
 FALL, RISE, TALK_RISE, NEIGHBOURS = INTERVAL.rate(0.4), INTERVAL.rate(0.5), INTERVAL.rate(10), 4
@@ -41,6 +44,8 @@ FALL, RISE, TALK_RISE, NEIGHBOURS = INTERVAL.rate(0.4), INTERVAL.rate(0.5), INTE
 OUTLIER, START_SHARE, HOLD_SHARE, PAUSE = 12.0, 0.08, 0.04, INTERVAL.count(0.2)
 #: Once will do with this share of the bands, or that many times the whole model's power.
 PLAIN_SHARE, OVERWHELMING = 0.2, 12.0
+#: A residual that has the reference's harmonics this clearly is echo, however loud.
+ECHO_LIKENESS = 0.55
 #: A gust, a gate that opens or a burst of distortion lifts all bands alike. So the noise is scaled
 #: to the first quantile of the bands, and the whole model to the second, by at most that factor.
 NOISE_QUANTILE, GUST_QUANTILE, MAX_GUST = 0.15, 0.45, 12.0
@@ -100,6 +105,21 @@ def _learn(terms: Floats, inputs: Floats, model: Floats, residual: Floats, rise:
             terms[i, b] *= np.exp(step / (2 * NEIGHBOURS + 1))
 
 
+class Label(NamedTuple):
+    """What the detector made of one interval."""
+
+    inputs: Floats  # X, ΣX, X' and a spare row
+    residual: Floats  # E
+    echo: bool = False
+    talk: bool = False
+    noise: float = 0.0  # the power of the noise in it
+    steady: bool = False  # the reference has not been much quieter lately
+    surprise: float = 0.0  # the residual's power over the model's
+    loud: bool = False  # the residual is louder than the estimate
+    talker: float = 0.0  # the power in the outliers
+    likeness: float = 0.0  # to the reference, if it looked like a talker
+
+
 def _quantile(values: Floats, share: float) -> float:
     return float(np.partition(values, rank := int(share * len(values)))[rank])
 
@@ -116,6 +136,7 @@ class TalkDetector:
         self._references: deque[Floats] = deque([np.zeros(count)] * (OLDER + 1), maxlen=OLDER + 1)
         self._recent, self._smooth = np.full((NOISE_SPAN, count), np.inf), np.zeros(count)
         self._echo_energy = self._reference_energy = 0.0
+        self._played: deque[float] = deque(maxlen=NOISE_SPAN)
         self._pauses: deque[float] = deque(maxlen=NOISE_SPAN)
         self._intervals = self._soft = self._pause = 0
         self._quiet = PAUSE + 1  # intervals since the last that looked like a talker
@@ -123,11 +144,12 @@ class TalkDetector:
         self.inputs: Floats = np.zeros((4, count))
         self.floor: Floats = np.zeros(count)
         self.talk = self.echo = False
-        self.noise = self.expected = self.outlier_power = self.echo_peak = self.echo_floor = 0.0
+        self.noise = self.echo_peak = self.echo_floor = 0.0
 
-    def update(self, bands: Floats, fresh: bool, changing: bool) -> None:
+    def update(self, bands: Floats, power: float, fresh: bool, changing: bool) -> Label:
         """Take an interval's reference, estimate, residual and microphone.
 
+        `power` is the residual's without the window, which hides a sound at either end.
         The filter is `fresh` just after it has started anew on an echo.
         """
         (reference, echo, residual, mic), voice = bands, self._voice
@@ -150,19 +172,45 @@ class TalkDetector:
         model = usual + (gust - 1) * self.floor + ESTIMATE_ERROR * echo
         ratio = (residual / (model + changing * (coupling * self.inputs[0] + echo)))[voice]
         outliers = ratio > OUTLIER * min(max(_quantile(ratio, GUST_QUANTILE), 1.0), MAX_GUST)
-        self.outlier_power, self.expected = float(residual[voice] @ outliers), float(usual.sum())
+        talker, surprise = float(residual[voice] @ outliers), power / float(usual.sum())
         share, lately = outliers.mean(), self._quiet < PAUSE
-        plain = share > PLAIN_SHARE or self.outlier_power > OVERWHELMING * model.sum()
+        plain = share > PLAIN_SHARE or talker > OVERWHELMING * model.sum()
         suspect = plain or share > (HOLD_SHARE if lately else START_SHARE)
-        suspect &= self.outlier_power > FAINT_TALK * self.echo_peak
+        suspect &= talker > FAINT_TALK * self.echo_peak
+        likeness = self._likeness(residual) if suspect or self.talk else 0.0
+        suspect &= likeness < ECHO_LIKENESS
         self._quiet = 0 if suspect else self._quiet + 1
         self.talk = bool((suspect and (lately or plain)) or (self.talk and self._quiet <= PAUSE))
         rise = TALK_RISE if suspect or self.talk else RISE
         _learn(self._terms, self.inputs, usual, residual, rise)
+        steady, loud = (
+            min(self._played, default=0) > STEADY_REFERENCE * self.inputs[1, 0],
+            power > echo.sum(),
+        )
+        return Label(
+            self.inputs,
+            residual,
+            self.echo,
+            self.talk,
+            self.noise,
+            steady,
+            surprise,
+            bool(loud),
+            talker,
+            likeness,
+        )
 
     def correct(self, inputs: Floats, residual: Floats) -> None:
         """An earlier residual that looked like a talker was echo after all."""
         _learn(self._terms, inputs, self._model(inputs, self.floor), residual, RISE)
+
+    def _likeness(self, residual: Floats) -> float:
+        """How far the residual has the reference's harmonics, present or older, from -1 to 1."""
+        powers = np.stack((residual, self.inputs[0], self.inputs[2]))[:, self._voice]
+        logs = np.log(powers + 1e-6 * powers.mean(axis=1, keepdims=True) + 1e-60)
+        fine = logs[:, 2:-2] - (logs[:, :-4] + logs[:, 4:]) / 2
+        fine /= np.linalg.norm(fine, axis=1, keepdims=True) + 1e-9
+        return float((fine[1:] @ fine[0]).max())
 
     def _model(self, inputs: Floats, noise: Floats) -> Floats:
         model: Floats = noise + (self._terms * inputs[:3]).sum(axis=0)
@@ -173,6 +221,8 @@ class TalkDetector:
         self.inputs = inputs = self.inputs.copy()
         inputs[0] = reference + RINGING * inputs[0]
         inputs[1] = inputs[0].sum()
+        if inputs[1, 0] or self._played:  # not the zeros before the first lock
+            self._played.append(float(inputs[1, 0]))
         inputs[2] += OLDER_RATE * (self._references[0] - inputs[2])
 
     def _track_noise(self, residual: Floats) -> None:

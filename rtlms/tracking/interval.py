@@ -115,8 +115,8 @@ class Interval:
     echoes: tuple[EchoState, ...]
     estimate: Estimate
     changes: tuple[Change, ...]
-    #: The lag of an echo that was heard but is not modelled, as the user fixed the delay.
-    other_echo: int | None
+    #: An echo that was heard but has no window, as the user fixed the delay or there are too many.
+    other_echo_ms: float | None
     #: Whether frames are lacking in it, or in the reference under the taps.
     gap: bool
     #: Why the filter had to start again.

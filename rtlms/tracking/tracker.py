@@ -32,8 +32,6 @@ PIECE_S = 4
 
 def _power(signal: Floats) -> float:
     """About its mean."""
-    if not len(signal):
-        return 0.0
     centred = signal - signal.sum() / len(signal)
     return float(centred @ centred) / len(signal)
 
@@ -56,6 +54,7 @@ class Tracker:
         self._steering = Steering(self._aligned)
         self._scorer = Scorer(self._aligned.interval_frames)
         self._pieces: list[Floats] = []  # of this interval's estimate
+        self._powers = (0.0,) * mics  # of the last whole interval's residual
         self._steps = self._start = self._gap_end = 0
         self._blind_from = math.inf  # where a late reference has ended before its echo
         self._peak, self._recent = 0.0, deque([0.0], maxlen=HANGOVER)
@@ -155,7 +154,7 @@ class Tracker:
         regressors, usable = a.read_regressors(start), a.is_usable(start)
         (mic, present), played = self._mic.read_present(start, now), regressors[:, a.taps - 1 :]
         left = mic - np.concatenate(self._pieces, axis=1)
-        powers = tuple(map(_power, left))
+        self._powers = powers = self._powers if final else tuple(map(_power, left))
         echo, weights, active, spectra, scores = mic - left, steering.old_weights, False, None, None
         if not final:
             self._reference.close_interval(start, now)
@@ -189,7 +188,7 @@ class Tracker:
             echoes=tuple(each.state for each in steering.monitors),
             estimate=self.estimate(),
             changes=tuple(steering.changes),
-            other_echo=steering.planner.unmodelled,
+            other_echo_ms=steering.planner.unmodelled_ms,
             gap=start < self._gap_end or now > self._blind_from,
             divergence=a.take_divergence(),
             age=steering.age,

@@ -15,8 +15,10 @@ from rtlms.tracking.interval import INTERVAL
 #: last, over so long, unless less than this share of the echo is left.
 SEARCHES = [INTERVAL.count(s) for s in (0.8, 1.2, 1.8, 2.6, 3.6, 5)]
 SEARCH_S, LEAST_ECHO = 3.0, 5e-4
-#: The first so much of a further echo must be that of the microphone, and this of the residual.
-ECHO_S, LEAST_SHARE = 0.1, 0.03
+#: The first so much of a further echo must be that share of the microphone, and this of the
+#: residual: where the search gave only a hint, and where it was sure. It must be so many times what
+#: comes before it, or it is the rest of a long tail.
+ECHO_S, LEAST_SHARES, RISE = 0.1, (0.15, 0.03), 3.0
 #: From this age on, the weights show which echoes there are. A window with less than this share of
 #: their energy holds none.
 SHAPED, EMPTY_SHARE = INTERVAL.count(2.6), 2e-4
@@ -29,12 +31,12 @@ class WindowPlanner:
 
     def __init__(self, aligned: AlignedFilter, search: DelaySearch) -> None:
         self._aligned, self._search = aligned, search
-        #: The lag of an echo that no window may cover.
-        self.unmodelled: int | None = None
+        #: The delay of an echo that no window may cover.
+        self.unmodelled_ms: float | None = None
 
     def note_unmodelled(self, lag: int) -> None:
         if not any(lag in each for each in self._aligned.windows):
-            self.unmodelled = lag
+            self.unmodelled_ms = lag * 1000 / self._aligned.samplerate
 
     def plan(self, age: int, steady_since: int, leak: float) -> list[int] | None:
         """The first lag of each window, if they should change now."""
@@ -53,7 +55,8 @@ class WindowPlanner:
         lag = self._find(max(steady_since, a.now - round(SEARCH_S * a.samplerate)))
         taps = (len(starts) + 1) * parts[0].size
         if a.settings.delay_ms is not None or len(starts) >= MAX_ECHOES or taps > MAX_TOTAL_TAPS:
-            self.unmodelled = self.unmodelled if lag is None else lag + a.lead_in
+            if lag is not None:
+                self.note_unmodelled(lag + a.lead_in)
             return None
         if lag is None and age >= SHAPED:
             lag = self._past_a_late_onset(parts)
@@ -64,20 +67,22 @@ class WindowPlanner:
         a = self._aligned
         mic, present = a.mic.read_present(start, a.now)
         echo = convolve(a.read_reference(start - a.taps + 1, a.now), a.save().weights) * present
-        residual, span = mic - echo, round(ECHO_S * a.samplerate)
-        for m, delay in enumerate(self._search.search(start, residual)):
-            if delay and delay.sure and not any(delay.peak in each for each in a.windows):
-                lag = delay.first_arrival - a.lead_in
-                early = round(a.lag) - lag  # so that the echo starts at lag 0
-                reference = a.read_reference(start + early - span, a.now + early)[
-                    : a.reference.count
-                ]
-                share = shares_by_lag(reference, residual[m], a.samplerate)[:span].sum()
-                if share > max(
-                    LEAST_SHARE, LEAST_ECHO * (mic[m] @ mic[m]) / (residual[m] @ residual[m])
-                ):
+        for m, delay in enumerate(self._search.search(start, residual := mic - echo)):
+            if delay and not any(delay.peak in each for each in a.windows):
+                lag, least = delay.first_arrival - a.lead_in, LEAST_SHARES[delay.sure]
+                before, after = self._shares_around(lag, start, residual[m])
+                faintest = LEAST_ECHO * float(mic[m] @ mic[m]) / float(residual[m] @ residual[m])
+                if after > max(least, faintest, RISE * before):
                     return self._free(lag, delay.peak)
         return None
+
+    def _shares_around(self, lag: int, start: int, residual: Floats) -> tuple[float, float]:
+        """What the lags just before this one, and just after it, explain of the residual."""
+        a, span = self._aligned, round(ECHO_S * self._aligned.samplerate)
+        early = round(a.lag) - lag + span
+        reference = a.read_reference(start + early - 2 * span, a.now + early)[: a.reference.count]
+        shares = shares_by_lag(reference, residual, a.samplerate)
+        return float(shares[:span].sum()), float(shares[span : 2 * span].sum())
 
     def _free(self, lag: int, peak: int) -> int:
         """A window starts where the one before it ends, rather than overlap its end."""
@@ -86,7 +91,8 @@ class WindowPlanner:
     def _past_a_late_onset(self, parts: list[Floats]) -> int | None:
         a = self._aligned
         for window, part in zip(a.windows, parts, strict=True):
-            onsets = [echo_onsets(each, a.samplerate)[1:] for each in part]
+            padded = np.pad(part, ((0, 0), (0, 0), (0, a.taps)))  # the window hides its decay
+            onsets = [echo_onsets(each, a.samplerate)[1:] for each in padded]
             late = any(each and each[-1] > CUT_SHARE * a.taps for each in onsets)
             if late and not any(window.stop in each for each in a.windows):
                 return window.stop

@@ -175,14 +175,24 @@ class Session:
     def snapshot(self) -> Snapshot:
         snapshot = self.identifier.snapshot()
         outer = tuple(finding for kind in self._findings.values() for finding in kind)
+        inner = tuple(each for each in snapshot.findings if not self._is_moot(each.code))
         return dataclasses.replace(
-            snapshot, findings=outer + snapshot.findings, dropped_frames=self.dropped_frames
+            snapshot, findings=outer + inner, dropped_frames=self.dropped_frames
         )
+
+    def _is_moot(self, code: object) -> bool:
+        """Two devices' buffers can make the delay negative, with nothing wrong."""
+        return code == "reference_late" and ("two_devices", None) in self._findings
 
     def _hand_on(self, mic: Floats, residual: Floats) -> None:
         before = self.frames
         residual = residual.reshape(-1, self._source.mics)
-        items, self._items[:] = self._items.copy(), ()
+        items = [
+            item
+            for item in self._items
+            if not (isinstance(item, Event) and self._is_moot(item.data.get("code")))
+        ]
+        self._items.clear()
         self.frames += len(mic)
         self._frames_out += len(residual)
         self._store(residual, items)

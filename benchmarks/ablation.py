@@ -3,8 +3,8 @@
     python -m benchmarks.ablation [DATA] [--only WORD...]
 
 DATA is the folder of `benchmarks.echo`; without it the scenes are generated, and no recordings run.
-Each row is a run over all scenes and pairs and some calls of `benchmarks.diagnosis`, in a process of
-its own, since kernels compile their constants in.
+Each row is a run over all scenes and pairs and some calls of `benchmarks.diagnosis`, in a process
+of its own, since kernels compile their constants in.
 """
 
 import argparse
@@ -19,8 +19,8 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from benchmarks.heuristics import HEURISTICS
 
+from benchmarks.heuristics import HEURISTICS
 from rtlms.identifier import warm_up
 from scenes import calls, faults, standard
 
@@ -80,11 +80,15 @@ def main():
             for name, (scores, right, seconds) in zip(chosen, runs, strict=True):
                 gain = whole - scores
                 means = (f"{gain[k].mean():+.2f}" if k.any() else "" for k in (~paired, paired))
-                print(
-                    f"| {name} | {' | '.join(means)} | {gain.max():+.1f} in "
-                    f"{every[gain.argmax()][0]} | {all_right - right:+d} | {usual_s / seconds - 1:+.0%} |",
-                    flush=True,
+                most = f"{gain.max():+.1f} in {every[gain.argmax()][0]}"
+                cells = (
+                    name,
+                    *means,
+                    most,
+                    f"{all_right - right:+d}",
+                    f"{usual_s / seconds - 1:+.0%}",
                 )
+                print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -150,6 +150,7 @@ def test_streams_past_the_limits_are_refused(rate, references, mics, tail_ms):
         Identifier(rate, Settings(tail_ms=tail_ms), references, mics)
 
 
+@pytest.mark.slow
 def test_warming_up_loads_every_kernel_that_a_stream_needs():
     """One that is first needed in mid-stream would stall a live run."""
     code = """
@@ -167,3 +168,16 @@ calls.identify(reference, mic)
 assert loaded() == before, loaded() - before
 """
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)
+
+
+def test_blocks_give_one_result_through_digital_silence_lost_packets_and_a_second_echo():
+    reference = noise(8) * (np.arange(frames(8)) % frames(1.37) < frames(0.9))
+    echo = np.tanh(20 * echo_of(reference)) + echo_of(reference, delay_ms=700)
+    kept = np.repeat(np.random.default_rng(0).random(400) > 0.05, 160)
+    whole, cut = (identify(reference, echo * kept, block=block) for block in (None, 331))
+    np.testing.assert_array_equal(cut.residual, whole.residual)
+    assert (cut.events, cut.rows, cut.snapshot.mics) == (
+        whole.events,
+        whole.rows,
+        whole.snapshot.mics,
+    )

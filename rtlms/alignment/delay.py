@@ -25,7 +25,7 @@ TOWERING, TOWER_RATIO, PATIENCE_S = 25.0, 1.25, 3.5
 #: The peak must gather from this many pieces of time or more, not from one chance pair of clicks.
 PIECE_S, MIN_PIECES = 0.02, 6.0
 #: One that falls short of all that is still a hint with this contrast and this ratio.
-HINT_CONTRAST, HINT_RATIO = 6.5, 1.25
+HINT_CONTRAST, HINT_RATIO = 5.8, 1.25
 #: An earlier lag is an arrival if it reaches this share of the peak, and stands clear of chance.
 ARRIVAL_SHARE = 0.25
 

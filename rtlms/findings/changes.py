@@ -8,7 +8,7 @@ from rtlms.tracking.interval import Interval
 
 #: A filter that chases a gain or distortion loses its shape somewhat, though nothing moves. Beside
 #: those, the old path must lack this share of the new one.
-SURELY_MOVED = 0.7
+SURELY_MOVED = {"gain_changes": 0.7, "distortion": 0.35}
 #: A jump is at least so many samples.
 LEAST_JUMP = 0.75
 
@@ -61,8 +61,8 @@ class ChangeWatch:
         )
 
     def _word_moves(self, now: Interval, m: int, diagnosis: Diagnosis) -> None:
-        chasing = diagnosis.named & {"gain_changes", "distortion"}
-        moves = [each for each in self._moves[m] if not chasing or _size(each) > SURELY_MOVED]
+        least = max((SURELY_MOVED.get(cause, 0.0) for cause in diagnosis.named), default=0.0)
+        moves = [each for each in self._moves[m] if _size(each) >= least]
         told, self._told[m] = self._told[m], bool(moves)
         if moves and not told:
             kind, frame, amount = moves[-1]

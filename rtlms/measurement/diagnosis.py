@@ -8,11 +8,11 @@ from rtlms.measurement.ledger import Entry, erle_db
 MATTERS, LEAST_EXAMINED, LEAST_VOTES = 1e-3, 6, 3
 #: Distortion must explain this share of that residual, or that share of the mean interval's.
 #: Nothing mimics its harmonics but clipping, beside which so many times as much is needed.
-DISTORTION, BENT, BESIDE_CLIPPING = 0.08, 0.05, 4.0
+DISTORTION, BENT, BESIDE_CLIPPING = 0.08, 0.04, 5.0
 #: A changing gain and a changing path must each come to this much against that residual, and show
 #: in that share of the intervals. Each mimics the other, and needs more beside it or distortion.
-GAIN, GAIN_BESIDE, GAIN_MOSTLY = (0.1, 0.4), (0.36, 0.4), (0.1, 0.62)
-OUTDATED, OUTDATED_BESIDE = (0.08, 0.08), (0.5, 0.3)
+GAIN, GAIN_BESIDE, GAIN_MOSTLY = (0.1, 0.4), (0.36, 0.4), (0.1, 0.52)
+OUTDATED, OUTDATED_BESIDE = (0.08, 0.08), (0.28, 0.22)
 #: Noise and a tail must each be this share of the microphone, and that share of the residual.
 NOISE, TAIL = (3e-3, 0.15), (5e-4, 0.04)
 #: Clipping counts as distortion from this share of the residual on.

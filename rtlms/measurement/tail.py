@@ -15,8 +15,11 @@ from rtlms.tracking.interval import Interval
 
 #: How far past the taps to look, and in what pieces.
 BEYOND_S, PIECE_S = 1.0, 0.016
-#: The tail counts when it explains this share of the residual, by this many standard errors.
-LEAST_SHARE, SIGMAS = 0.06, 4.0
+#: The tail counts when its first quarter explains this share of the residual and is that part of
+#: the whole, which must be so many standard errors.
+QUARTERS, LEAST_SHARE, FIRST_PART, SIGMAS = 4, 0.05, 0.45, 4.0
+#: On top of so many times what as many lags before the taps explain.
+ABOVE_ANYWHERE = 4.0
 #: A longer tail is advised to take the ERLE this far, if noise allows.
 GOAL_DB = 40.0
 
@@ -48,12 +51,13 @@ def measure_tail(now: Interval, m: int, alone: Floats, noise: float) -> Tail:
         part[:] = 0
     late = np.add.reduceat(late, pieces)
     # Music repeats itself, and then seems to explain the residual at any lag, even before it plays.
-    # A tail decays, so most of it lies just past the taps.
-    early = abs(float(shares[-beyond : -rate // 50].sum()))
+    # A tail decays, so much of it lies just past the taps.
+    anywhere = abs(float(shares[-beyond : -rate // 50].sum())) / QUARTERS
     share, chance = float(late.sum()), math.sqrt(2) * float(np.linalg.norm(late[late < 0]))
+    first = float(late[: len(late) // QUARTERS].sum())
     if (
-        share < max(LEAST_SHARE + 2 * early, SIGMAS * chance)
-        or late[: len(late) // 4].sum() < share / 2
+        first < max(LEAST_SHARE + ABOVE_ANYWHERE * anywhere, FIRST_PART * share)
+        or share < SIGMAS * chance
     ):
         return Tail()
     heard = float(mic @ mic)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from rtlms.alignment.delay import Delay, find_delays
 from rtlms.arrays import Floats
 from rtlms.settings import INTERVAL_S, MAX_DELAY_MS, MIN_DELAY_MS
@@ -16,6 +18,8 @@ SEARCHES = [INTERVAL.count(s) for s in (0.2, 0.3, 0.4, 0.6, 0.8, 1.1, 1.4, 1.7, 
 LATER_SEARCH, SEARCH_S, WHOLE_SEARCH = INTERVAL.count(1), 2.5, INTERVAL.count(4)
 #: The count starts again when the reference becomes this many times as strong as it has been.
 LOUDER = 30.0
+#: The weights have an echo if a tap beside its peak reaches this share of the largest.
+TAP_SHARE = 0.25
 
 
 class DelaySearch:
@@ -72,5 +76,14 @@ class DelaySearch:
             apart < (a.lead_in if delay.sure else a.samplerate / 1000) + 2,
             delay.peak,
         )
-        covered = any(a.lead_in / 4 <= delay.peak - each.start < a.taps / 2 for each in a.windows)
-        return (delay.sure and not a.placed) or (again and not covered)
+        return (delay.sure and not a.placed) or (again and not self._is_modelled(delay))
+
+    def _is_modelled(self, delay: Delay) -> bool:
+        """Whether the weights have it, well inside a window. Those that are still empty may yet."""
+        a, reach = self._aligned, self._aligned.samplerate // 500
+        sizes = np.abs(a.save().weights).max(axis=0).reshape(max(len(a.windows), 1), -1, a.taps)
+        for window, taps in zip(a.windows, sizes.max(axis=1), strict=False):
+            if a.lead_in / 4 <= (tap := delay.peak - window.start) < a.taps / 2:
+                there = taps[max(tap - reach, 0) : tap + reach + 1].max() >= TAP_SHARE * taps.max()
+                return bool(there or not delay.sure)
+        return False

@@ -27,6 +27,8 @@ REUSES = REVIEWS[:-1]
 #: A path is watched for changes from the first age on, new until the second, and shows where its
 #: first arrival lies from the third.
 WATCHED, NEW, SHAPED = INTERVAL.count(0.4), INTERVAL.count(0.6), INTERVAL.count(1.4)
+#: A path that the old one lacks this share of may have left its window too.
+UNLIKE = 0.1
 #: A filter with other windows starts on so much of the past.
 RELEARNED_S = 3.0
 #: A change may have begun this long before it shows.
@@ -181,9 +183,16 @@ class Steering:
         """Keep what is left of the old path, and learn the rest as at a first lock."""
         a, (gain, left) = self._aligned, detector.remains
         self._start_anew(max(frame + self._rate // 5, self.steady_since))
-        if not a.settings.frozen:
+        if a.settings.frozen:
+            return
+        free = a.settings.delay_ms is None and len(a.windows) == 1 and left > UNLIKE
+        delays = self._search.search(self.steady_since) if free else []
+        first = min((each.first_arrival for each in delays if each and each.sure), default=None)
+        if first is None or a.lead_in / 3 <= first - a.lag <= 3 * a.lead_in:
             a.start_from(detector.before, gain, left)
             self._relearn(self.steady_since)
+        else:
+            self._lock(first)
 
     def _follow_jump(self, jump: float, before: Checkpoint) -> None:
         """Move the window with the delay, and go back to what was known before."""

@@ -159,6 +159,7 @@ def test_the_gate_says_which_pairs_miss_and_can_change_without_a_replay():
     assert (rtlms("batch", *OPTIONS, "--fail-on", "swapped").returncode, receipts()) == (0, before)
 
 
+@pytest.mark.slow
 def test_a_run_of_version_1_is_replayed_so_that_all_are_ranked_alike():
     add_pair("a", seconds=1)
     assert rtlms("batch", *OPTIONS).returncode == 0

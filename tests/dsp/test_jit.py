@@ -31,10 +31,12 @@ def run(folder, number, **environment):
     return subprocess.check_output(command, env=environment, text=True).strip()
 
 
+@pytest.mark.slow
 def test_a_kernel_compiles_once_and_again_when_a_callee_changes(tmp_path):
     assert [run(tmp_path, number) for number in (1, 1, 4)] == ["compiling 2", "2", "compiling 8"]
 
 
+@pytest.mark.slow
 def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(tmp_path):
     (tmp_path / "__pycache__").touch()  # unlike a permission, a file in the way stops root too
     home = {name: str(tmp_path / "home") for name in ("HOME", "XDG_CACHE_HOME")}
@@ -42,6 +44,7 @@ def test_an_install_that_cannot_be_written_uses_the_users_cache_or_none(tmp_path
     assert run(tmp_path, 1, **dict.fromkeys(home, str(tmp_path / "__pycache__"))) == "compiling 2"
 
 
+@pytest.mark.slow
 def test_the_vector_width_of_other_processors_gives_the_same_filters(tmp_path):
     code = """
 from rtlms.dsp import simd

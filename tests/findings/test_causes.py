@@ -10,7 +10,8 @@ from scenes import faults
 from scenes.calls import RATE, echo_of, frames, hiss, identify, room, speech
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("fault", [None, *faults.FAULTS])
 def test_a_lone_fault_gives_its_finding_and_no_other(fault, seed):
     call = faults.draw(seed, (fault,) if fault else (), "speech")
@@ -29,6 +30,7 @@ def test_a_lone_fault_gives_its_finding_and_no_other(fault, seed):
         ("changing path", "path_changes"),
     ],
 )
+@pytest.mark.slow
 def test_a_lone_cause_has_most_of_the_residual(fault, cause):
     call = faults.draw(0, (fault,), "speech")
     assert (
@@ -60,6 +62,7 @@ def turns():
 
 
 @pytest.mark.parametrize("delay_ms", [30, 700, 2500])
+@pytest.mark.slow
 def test_swapped_signals_are_named_at_any_delay(delay_ms):
     agent, caller = turns()
     echo = echo_of(agent, room(distance_m=2.0), delay_ms)

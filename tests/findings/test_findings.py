@@ -61,6 +61,7 @@ def test_a_bad_sample_is_located_and_the_rest_identified(side, bad):
 
 @pytest.mark.parametrize("delay_ms", [8, 120, 800])
 @pytest.mark.parametrize("sound", [speech, noise])
+@pytest.mark.slow
 def test_swapped_signals_are_named(sound, delay_ms):
     echo = echo_of(sound(6), room(distance_m=2.0), delay_ms)
     codes = identify(echo + hiss(echo), sound(6)).codes
@@ -70,6 +71,7 @@ def test_swapped_signals_are_named(sound, delay_ms):
 
 @pytest.mark.parametrize("sound", [speech, noise])
 @pytest.mark.parametrize("t60_s", [1.0, 2.0])
+@pytest.mark.slow
 def test_the_tail_that_is_advised_is_long_enough(sound, t60_s):
     path = room(length_s=2.0, t60_s=t60_s, distance_m=3.0)
     result, *_ = call(sound(12), path)

@@ -103,6 +103,7 @@ HAPPENINGS = st.one_of(
 
 @settings(derandomize=True, max_examples=15, deadline=None)
 @given(st.dictionaries(st.integers(0, 3 * RATE), HAPPENINGS, max_size=5), st.integers(100, 3000))
+@pytest.mark.slow
 def test_a_replay_and_its_replay_repeat_gaps_resets_and_settings_exactly(script, block):
     with tempfile.TemporaryDirectory() as folder:
         run = stored(Scripted(3.5, script, block=block), Path(folder, "run"))

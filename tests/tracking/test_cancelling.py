@@ -92,6 +92,7 @@ def test_a_loudspeaker_that_is_switched_off_leaves_no_echo_of_our_own():
 @pytest.mark.parametrize(
     "moved", [room(distance_m=1.8), room(seed=4), 10 * room(), 0.2 * room()], ids=range(4)
 )
+@pytest.mark.slow
 def test_a_moved_path_is_learned_again_and_reported(sound, moved):
     echo, at = echo_of(reference := sound(11)), frames(6)
     echo[at:] = echo_of(reference, moved)[at:]
@@ -125,6 +126,7 @@ def test_digital_silence_has_no_erle_and_does_no_harm():
         (1, 1, (0, -0.1)),
     ],
 )
+@pytest.mark.slow
 def test_scale_offset_and_polarity_do_not_matter(played, heard, offsets):
     plain, echo, near = call(speech(10))
     result = identify(played * speech(10) + offsets[0], heard * (echo + near) + offsets[1])
@@ -161,6 +163,7 @@ def test_identical_reference_channels_count_as_one():
     assert result.codes == {"identical_references"}
 
 
+@pytest.mark.slow
 def test_sixteen_microphones_share_a_time_origin_and_a_dead_one_does_no_harm():
     paths = room(mics=16)
     mic = (echo := echo_of(noise(5), paths)) + hiss(echo)

@@ -32,6 +32,7 @@ def echoes(*parts):
     ],
     ids=["crosstalk", "far apart", "at the tail's end", "three"],
 )
+@pytest.mark.slow
 def test_separate_echoes_are_all_cancelled_and_all_in_the_path(sound, parts):
     result, echo, near = call(sound(16), path := echoes(*parts), delay_ms=0)
     assert result.reduction(echo, near, 12) > 33
@@ -120,11 +121,16 @@ def test_lost_packets_are_named_and_not_learned(algorithm):
     assert float(result.message("packet_loss").split("%")[0]) == pytest.approx(20, abs=3)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_recovery_from_a_move_is_as_quick_as_a_cold_start(seed):
-    reference, at = speech(16, seed), frames(8)
-    moved = echo_of(reference, room(seed=seed + 1, distance_m=1.5))
-    echo, near = np.r_[echo_of(reference)[:at], moved[at:]], hiss(moved)
-    warm = identify(reference, echo + near).reduction(echo, near, 10)
-    cold = identify(reference[at:], (moved + near)[at:]).reduction(moved[at:], near[at:], 2)
-    assert warm > cold - 4
+@pytest.mark.slow
+def test_recovery_from_a_move_is_as_quick_as_a_cold_start():
+    """One run differs from another by a few decibels, so the mean must be level."""
+    leads, at = [], frames(8)
+    for seed in range(8):
+        reference = speech(18, seed)
+        moved = echo_of(reference, room(seed=seed + 1, distance_m=1.5))
+        echo, near = np.r_[echo_of(reference)[:at], moved[at:]], hiss(moved)
+        warm = identify(reference, echo + near).reduction(echo, near, 10)
+        cold = identify(reference[at:], (moved + near)[at:]).reduction(moved[at:], near[at:], 2)
+        leads.append(warm - cold)
+    assert np.mean(leads) > -1
+    assert min(leads) > -6

@@ -52,6 +52,7 @@ def test_a_weak_arrival_before_the_strongest_is_kept():
 
 
 @pytest.mark.parametrize("ppm", [-500, -126, 12, 50, 500])
+@pytest.mark.slow
 def test_drift_is_measured_and_removed(ppm):
     echo = drifted(echo_of(speech(14)), ppm)
     result = identify(speech(14), echo + (near := hiss(echo)))
@@ -68,6 +69,7 @@ def test_drift_is_found_under_double_talk():
     assert result.snapshot.drift_ppm == pytest.approx(-120, abs=5)
 
 
+@pytest.mark.slow
 def test_drift_costs_a_noise_probe_under_3_db():
     spectrum = np.fft.rfft(noise(14))
     spectrum[round(0.9 * len(spectrum)) :] = 0
@@ -82,6 +84,7 @@ def test_drift_costs_a_noise_probe_under_3_db():
 
 @pytest.mark.parametrize("jump", [-4000, -128, -3, 1, 256, 2400])
 @pytest.mark.parametrize("sound", [speech, noise])
+@pytest.mark.slow
 def test_a_jump_moves_the_path_instead_of_learning_it_again(sound, jump):
     reference, at = sound(9), frames(6)
     echo = echo_of(reference, delay_ms=600)

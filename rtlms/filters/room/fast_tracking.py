@@ -114,7 +114,7 @@ class FastTrackingFilter:
     def correct(self, echo: Floats, start: int, stop: int) -> Floats:
         """The corrected estimate over these samples of the present block."""
         taps, block, reference = self._taps, self._sizes.block, self._reference
-        if self._resting or reference.silent:
+        if self._resting or reference.began_silent:
             return echo[block + start :]
         self._inputs[0, start : taps + stop] = echo[block - taps + start : block + stop]
         for ref, lag in enumerate(self._lags):

@@ -49,8 +49,8 @@ class ReferenceBuffer:
         self.power = 0.0
         self.stationarity = np.zeros(sizes.bins)
         self._mean = np.zeros(sizes.bins)
-        #: Whether all that lies under the taps is zero.
-        self.silent = True
+        #: Whether all that lies under the taps is zero: so far, and as the block began.
+        self.silent = self.began_silent = True
         #: The last two blocks.
         self.frames = self.signal[:, self.start - sizes.block : self.start + sizes.block]
 
@@ -67,3 +67,4 @@ class ReferenceBuffer:
     def next_block(self) -> None:
         self.signal[:, : self.start] = self.signal[:, self._block : self._block + self.start]
         self.silent = not self.power and not self.signal[:, : self.start].any()
+        self.began_silent = self.silent

@@ -1,9 +1,9 @@
 """How often each finding is right, over seeded calls with none, one or two known faults.
 
-    python -m benchmarks.diagnosis [DATA] [--first 20000] [--calls 1000] [--wrong]
+    python -m benchmarks.diagnosis [DATA] [--first 30000] [--calls 1000] [--wrong]
 
 DATA is the folder of `benchmarks.echo`. With it, every other call is made of recorded voices, music
-and rooms. The constants were tuned on seeds below 20,000. The status is 1 if a target is missed.
+and rooms. The constants were tuned on seeds below 30,000. The status is 1 if a target is missed.
 """
 
 import argparse
@@ -31,7 +31,7 @@ def diagnose(seed, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="?", type=Path)
-    parser.add_argument("--first", type=int, default=20_000, help="the first seed")
+    parser.add_argument("--first", type=int, default=30_000, help="the first seed")
     parser.add_argument("--calls", type=int, default=1000)
     parser.add_argument("--wrong", action="store_true", help="list the calls that come out wrong")
     options = parser.parse_args()

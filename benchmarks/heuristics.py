@@ -30,6 +30,7 @@ HEURISTICS = {
     "Two-path control": _room("two_path", ALARM_EXCESS=NEVER),
     "... is easier on a failing foreground": _room("two_path", FAILING_LEAD=1.0),
     "... overrates a move": _room("kalman", MOVE_EXCESS=1.0),
+    "... raises a move that it underrated": _room("two_path", UNDERRATED_EXCESS=NEVER),
     "Diverged weights are scaled back": _room("microphone", DIVERGED=NEVER),
     "The fast tracking filter": _room("fast_tracking", STEP=0.0),
     "... boosts its nearest taps": _room("fast_tracking", BOOST=0.0),

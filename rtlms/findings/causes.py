@@ -8,7 +8,8 @@ from rtlms.tracking.interval import INTERVAL, Interval
 EVIDENCE = INTERVAL.count(5)
 
 
-def word_causes(board: Board, now: Interval, m: int, mic: MicMeasurement) -> None:
+def word_causes(board: Board, now: Interval, m: int, mic: MicMeasurement) -> str | None:
+    """Returns the words for a path that keeps changing, whose finding all microphones share."""
     name, needed_ms, diagnosis = board.name(m + 1), mic.tail.needed_ms, mic.diagnose()
     enough = now.final or mic.counts["echo"] + mic.counts["both"] >= EVIDENCE
     named, shares = diagnosis.named if enough else frozenset(), diagnosis.shares
@@ -40,11 +41,8 @@ def word_causes(board: Board, now: Interval, m: int, mic: MicMeasurement) -> Non
     }
     for code, message in messages.items():
         board.state(now.stop, code, message or None, m + 1)
-    if "path_changes" in named:
-        board.happen(
-            now.stop,
-            now.stop,
-            "path_moved",
-            f"The echo path to {name} keeps changing. {share('path_changes')}For a measurement, "
-            "keep the loudspeaker, the microphone and the people near them still.",
-        )
+    changing = (
+        f"The echo path to {name} keeps changing. {share('path_changes')}For a measurement, keep "
+        "the loudspeaker, the microphone and the people near them still."
+    )
+    return changing if "path_changes" in named else None

@@ -24,7 +24,7 @@ class ChangeWatch:
         self._run, self._board, self._jumps = run, board, 0
         #: For each microphone: its largest move and its latest, and whether those were told.
         self._moves: list[list[Difference]] = [[] for _ in run.mics]
-        self._told = [False] * len(run.mics)
+        self._told, self._wanders = [False] * len(run.mics), False
 
     def update(self, now: Interval) -> None:
         jumps = [(each.frame, each.samples) for each in now.changes if each.kind == "jump"]
@@ -46,6 +46,15 @@ class ChangeWatch:
         for frame, samples in jumps:
             if abs(samples) >= LEAST_JUMP and not self._run.looped:
                 self._word_jump(now, frame, samples * 1000 / now.samplerate)
+
+    def word_wandering(self, now: Interval, message: str | None) -> None:
+        """Say that the path keeps changing, or take that back."""
+        if message:
+            self._board.happen(now.stop, now.stop, "path_moved", message)
+        elif self._wanders:
+            self._board.state(now.stop, "path_moved", None)
+            self._told = [False] * len(self._told)  # single moves are told again
+        self._wanders = bool(message)
 
     def _word_jump(self, now: Interval, frame: int, ms: float) -> None:
         self._jumps += 1
@@ -74,7 +83,7 @@ class ChangeWatch:
                 f"The echo {what} at {frame / now.samplerate:.1f} s and was learned again. For a "
                 "measurement, keep the loudspeaker, the microphone and the volume as they are.",
             )
-        elif told and not any(self._told) and "path_changes" not in diagnosis.named:
+        elif told and not (any(self._told) or self._wanders):
             self._board.state(now.stop, "path_moved", None)
 
     def _word_talk(self, now: Interval, m: int, diagnosis: Diagnosis) -> None:

@@ -48,7 +48,8 @@ class EchoWatch:
             for m, state in enumerate(states):
                 self._word_absence(now, m)
                 self._word_echoes(now, m, state)
-                word_causes(board, now, m, self._run.mics[m])
+            wandering = [word_causes(board, now, *each) for each in enumerate(self._run.mics)]
+            self._changes.word_wandering(now, next(filter(None, wandering), None))
         self._changes.update(now)
 
     def _swap_advice(self, m: int) -> str:

@@ -12,7 +12,7 @@ DISTORTION, BENT, BESIDE_CLIPPING = 0.08, 0.04, 5.0
 #: A changing gain and a changing path must each come to this much against that residual, and show
 #: in that share of the intervals. Each mimics the other, and needs more beside it or distortion.
 GAIN, GAIN_BESIDE, GAIN_MOSTLY = (0.1, 0.4), (0.36, 0.4), (0.1, 0.52)
-OUTDATED, OUTDATED_BESIDE = (0.08, 0.08), (0.28, 0.22)
+OUTDATED, OUTDATED_BESIDE = (0.1, 0.09), (0.3, 0.25)
 #: Noise and a tail must each be this share of the microphone, and that share of the residual.
 NOISE, TAIL = (3e-3, 0.15), (5e-4, 0.04)
 #: Clipping counts as distortion from this share of the residual on.

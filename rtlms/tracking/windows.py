@@ -52,22 +52,23 @@ class WindowPlanner:
                 return [start for start, kept in zip(starts, holds, strict=True) if kept]
         if leak < LEAST_ECHO:
             return None
-        lag = self._find(max(steady_since, a.now - round(SEARCH_S * a.samplerate)))
+        start = max(steady_since, a.now - round(SEARCH_S * a.samplerate))
+        mic, present = a.mic.read_present(start, a.now)
+        echo = convolve(a.read_reference(start - a.taps + 1, a.now), a.save().weights) * present
+        lag = self._find(start, mic, mic - echo)
         taps = (len(starts) + 1) * parts[0].size
         if a.settings.delay_ms is not None or len(starts) >= MAX_ECHOES or taps > MAX_TOTAL_TAPS:
             if lag is not None:
                 self.note_unmodelled(lag + a.lead_in)
             return None
         if lag is None and age >= SHAPED:
-            lag = self._past_a_late_onset(parts)
+            lag = self._past_a_late_onset(parts, start, mic - echo)
         return None if lag is None else [*starts, lag]
 
-    def _find(self, start: int) -> int | None:
+    def _find(self, start: int, mic: Floats, residual: Floats) -> int | None:
         """Where a window would cover an echo that is still in the residual."""
         a = self._aligned
-        mic, present = a.mic.read_present(start, a.now)
-        echo = convolve(a.read_reference(start - a.taps + 1, a.now), a.save().weights) * present
-        for m, delay in enumerate(self._search.search(start, residual := mic - echo)):
+        for m, delay in enumerate(self._search.search(start, residual)):
             if delay and not any(delay.peak in each for each in a.windows):
                 lag, least = delay.first_arrival - a.lead_in, LEAST_SHARES[delay.sure]
                 before, after = self._shares_around(lag, start, residual[m])
@@ -88,12 +89,15 @@ class WindowPlanner:
         """A window starts where the one before it ends, rather than overlap its end."""
         return max([lag, *(each.stop for each in self._aligned.windows if each.stop <= peak)])
 
-    def _past_a_late_onset(self, parts: list[Floats]) -> int | None:
+    def _past_a_late_onset(self, parts: list[Floats], start: int, residual: Floats) -> int | None:
+        """The end of a window that cuts an echo's tail off, if the residual has that tail."""
         a = self._aligned
         for window, part in zip(a.windows, parts, strict=True):
+            if any(window.stop in each for each in a.windows):
+                continue
             padded = np.pad(part, ((0, 0), (0, 0), (0, a.taps)))  # the window hides its decay
-            onsets = [echo_onsets(each, a.samplerate)[1:] for each in padded]
-            late = any(each and each[-1] > CUT_SHARE * a.taps for each in onsets)
-            if late and not any(window.stop in each for each in a.windows):
-                return window.stop
+            for taps, left in zip(padded, residual, strict=True):
+                late = max(echo_onsets(taps, a.samplerate)[1:], default=0) > CUT_SHARE * a.taps
+                if late and self._shares_around(window.stop, start, left)[1] > LEAST_SHARES[False]:
+                    return window.stop
         return None

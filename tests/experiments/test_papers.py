@@ -39,6 +39,13 @@ def test_the_three_systems_end_at_the_reference_values(kind):
         np.testing.assert_allclose(ends, expected, atol=tolerance, err_msg=name)
 
 
+def test_the_default_filter_follows_each_change_of_system_within_a_thousand_samples():
+    study, name = jin.study("white"), "Room VP-GRZA"
+    study = replace(study, filters={name: study.filters[name]}, every=100)
+    curve = simulate([study], Runs(20, jobs=1))[0][name]
+    assert curve.msd[curve.frames % jin.FRAMES == 1000].max() < 10 ** (-20 / 10)
+
+
 def test_the_coloured_input_has_the_stated_variance_pole_and_mixture():
     signal = jin.coloured(np.random.default_rng(0), 200_000).astype(float)
     drive = signal[1:] - 0.5 * signal[:-1]

@@ -21,6 +21,9 @@ QUICK_RATE, SLOW_RATE, WIN_DB = BLOCK.rate(0.08), BLOCK.rate(0.32), 2.3
 FAILING_SHARE, FAILING_AFTER, FAILING_LEAD = 0.5, BLOCK.count(0.1), 0.3
 #: The background stops when it is this far behind, or after so long without an alarm.
 BEATEN_DB, CALM = 3.0, BLOCK.count(0.4)
+#: One that started on the first samples of a change has underrated it, if its error is still this
+#: many times its model.
+UNDERRATED_EXCESS = 5.0
 #: A fallback is kept at least so long, and any background at most so long.
 FALLBACK, LONGEST = BLOCK.count(1), BLOCK.count(2.4)
 
@@ -71,6 +74,8 @@ class TwoPathControl:
                 self.stop_background()
         elif self._quick_db < -BEATEN_DB or self._calm >= CALM:
             self.stop_background()
+        elif background.excess > UNDERRATED_EXCESS:
+            background.assume_moved()
 
     def _background_wins(self) -> bool:
         usual = FAILING_SHARE * self._estimated < self._removed < self._estimated / FAILING_SHARE

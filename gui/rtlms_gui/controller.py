@@ -142,7 +142,7 @@ class Controller(QObject):
         window.welcome.demo.clicked.connect(self.start_demo)
         window.welcome.device.clicked.connect(self._welcome_device)
         window.filter.edited.connect(self._edit)
-        window.filter.rival.currentIndexChanged.connect(self._compare)
+        window.filter.compared.currentIndexChanged.connect(self._compare)
         window.views.inspected.connect(self._inspect)
         sources.tabs.currentChanged.connect(self._turn)
         sources.listen.currentIndexChanged.connect(self._listen)
@@ -246,8 +246,8 @@ class Controller(QObject):
 
     def _compare(self) -> None:
         if worker := self.engine.running:
-            rival = self.window.filter.rival.currentData()
-            worker.compare(rival and self.tuning.settings.with_algorithm(rival))
+            compared = self.window.filter.compared.currentData()
+            worker.compare(compared and self.tuning.settings.with_algorithm(compared))
 
     def _inspect(self, time_s: float | None) -> None:
         with self._reporting():

@@ -25,7 +25,7 @@ REFERENCE = "#8b95a3"
 TRUTH = "#ffffff"
 RESULT = "#ff7ad9"
 SHADE = "#5f7896"
-RIVAL = "#f0e442"
+COMPARED = "#f0e442"
 STORED = ("#b7a6f2", "#c9b8a0", "#8fb8b0", "#a0a8b8")
 
 

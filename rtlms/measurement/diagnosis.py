@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from rtlms.measurement.ledger import Entry, erle_db
+from rtlms.tracking.interval import INTERVAL
 
 #: The residual needs a cause from this share of the microphone on, if so many intervals show it.
 MATTERS, LEAST_EXAMINED, LEAST_VOTES = 1e-3, 6, 3
@@ -20,6 +21,8 @@ LEAST_CLIPPING = 0.02
 #: A talker must have this many times the power that the echo usually leaves: with nothing else
 #: wrong, beside a cause that leaves bursts of its own, and behind a gate.
 TALK, TALK_AMONG_BURSTS, TALK_BEHIND_GATE = 0.3, 1.5, 5.0
+#: Less of the echo alone than this, between talk, is likely to be talk that was missed.
+LEAST_BETWEEN_TALK = INTERVAL.count(0.6)
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,9 @@ def diagnose(
         sums = sums._replace(
             mic=mic, residual=residual, noise=sums.noise + sums.talk_noise, talker=0
         )
-    if not sums.residual:
-        return Diagnosis(erle_db(sums.mic, 0.0), named=frozenset(named))
+    if not sums.residual or ("talker" in named and sums.alone < LEAST_BETWEEN_TALK):
+        erle = None if sums.residual else erle_db(sums.mic, 0.0)
+        return Diagnosis(erle, named=frozenset(named))
     parts = _share_out(sums, tail, named, gated or stepping)
     if parts["noise"] > max(NOISE[0] * sums.mic, NOISE[1] * sums.residual):
         named.add("noise")

@@ -24,6 +24,8 @@ GATED_SHARE = 1e-3
 #: A band dips when the microphone has under this share of the estimate, which no sound added to an
 #: echo can do. Bands count within that share of the loudest, and intervals within it of the peak.
 DIP, STRONG_SHARE = 0.05, 3e-3
+#: An estimate that is wrong in some bands does as much, so the whole must fall to this share too.
+DIP_TOTAL = 0.5
 #: A gate can keep the filter from learning at all. The microphone then still falls to this share of
 #: its usual power against the reference, over so long.
 DEEP_DIP, COUPLING_SPAN = 3e-3, INTERVAL.count(4)
@@ -113,10 +115,13 @@ class Presence:
         if judged:
             strong = echo > STRONG_SHARE * echo.max()
             dipping = bool(np.mean(heard[strong] < DIP * echo[strong]) > DIP_BANDS)
+            dipping &= bool(heard.sum() < DIP_TOTAL * echo.sum())
         if played > DUE_SHARE * self._played:
             self._couplings.append(coupling := float(heard.sum()) / played)
             usual = sorted(self._couplings)[len(self._couplings) // 2]
-            judged, dipping = True, dipping or coupling < DEEP_DIP * usual
+            # In a loud talker's pauses it falls as far, but not below the estimate.
+            dipping |= bool(coupling < DEEP_DIP * usual and heard.sum() < echo.sum())
+            judged = True
         if judged:
             self._dips += dipping and not self._dipping
             self._dipping, self._dip_tests = dipping, self._dip_tests + 1

@@ -120,15 +120,15 @@ def test_a_replayed_runs_changes_are_shown_until_it_ends_and_the_users_own_hold(
 
 @pytest.mark.slow
 def test_second_algorithm_gives_what_it_gives_alone(user, recording, tmp_path):
-    user.choose(user.filter.rival, "NLMS")
+    user.choose(user.filter.compared, "NLMS")
     user.drop(recording.reference, recording.mic)
     user.wait_for_end()
     source, _ = open_recording([recording.reference, recording.mic])
     replay(source, tmp_path / "alone", Settings("nlms"))
     alone = load_run(tmp_path / "alone").snapshot
-    [(_, taps)] = drawn(user.views.impulse.plot, theme.RIVAL)
+    [(_, taps)] = drawn(user.views.impulse.plot, theme.COMPARED)
     assert taps.max() == alone.path[0].max()
-    assert drawn(user.views.levels.erle, theme.RIVAL)
+    assert drawn(user.views.levels.erle, theme.COMPARED)
     readouts, mic = user.window.readouts, alone.mics[0]
     assert readouts.erle.note.text() == f"NLMS: {mic.recent_erle_db:.1f} dB"
     assert readouts.whole_run.note.text() == f"NLMS: {mic.erle_db:.1f} dB"

@@ -66,7 +66,7 @@ class Analyst:
 def _analyse(trace: Trace, truth: TruePath | None, needs: Needs, old: Analysis | None) -> Analysis:
     if old and old.trace.key == trace.key:
         return old
-    scored = trace.role in ("chosen", "rival") and trace.taps.any()
+    scored = trace.role in ("chosen", "compared") and trace.taps.any()
     return Analysis(
         trace,
         read_path(*trace.path) if needs.reading or trace.role == "chosen" else None,

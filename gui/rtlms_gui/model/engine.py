@@ -52,7 +52,7 @@ class Feed(Listener):
 
     def compared_item(self, item: Metrics | Event) -> None:
         if isinstance(item, Metrics):
-            self.history.add_metrics(item, rival=True)
+            self.history.add_metrics(item, compared=True)
 
     def audio(self, mic: Floats, residual: Floats) -> None:
         self.history.add_audio(mic, residual)

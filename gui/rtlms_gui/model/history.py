@@ -34,7 +34,7 @@ STORED_PATHS_READ = 300
 class Moment:
     snapshot: Snapshot
     truth: TruePath | None = None
-    rival: Snapshot | None = None
+    compared: Snapshot | None = None
     #: True for the last state of a run that has ended.
     final: bool = False
 
@@ -76,7 +76,7 @@ class History:
         self.samplerate = samplerate
         #: The length of the whole run, where it is known beforehand.
         self.duration_s = duration_s
-        self.tables, self.rival_tables = (
+        self.tables, self.compared_tables = (
             [Rolling(len(FIELDS), METRICS_KEPT // mics, np.float64) for _ in range(mics)]
             for _ in range(2)
         )
@@ -116,8 +116,8 @@ class History:
             history._add_profile(Moment(run.snapshot_at(frames / run.samplerate)))
         return history
 
-    def add_metrics(self, row: Metrics, *, rival: bool = False) -> None:
-        table = (self.rival_tables if rival else self.tables)[row.mic - 1]
+    def add_metrics(self, row: Metrics, *, compared: bool = False) -> None:
+        table = (self.compared_tables if compared else self.tables)[row.mic - 1]
         table.append(np.array([[getattr(row, name)] for name in FIELDS], float))
         self.end_s = max(self.end_s, row.time_s)
 

@@ -19,7 +19,7 @@ class Trace:
 
     name: str
     colour: str
-    role: Literal["chosen", "other", "rival", "stored"]
+    role: Literal["chosen", "other", "compared", "stored"]
     snapshot: Snapshot
     mic: int
     reference: int
@@ -76,7 +76,7 @@ class Scene:
     #: The time that the user clicked, or None while the views show the present.
     inspected_s: float | None = None
     #: The algorithm that runs beside the first, if there is one.
-    rival_name: str | None = None
+    compared_name: str | None = None
     #: How much time the timeline and the waterfall show. None is the whole run.
     span_s: float | None = None
     #: Why there are no traces, if there are none.

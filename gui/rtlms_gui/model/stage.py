@@ -56,14 +56,14 @@ class Stage:
         traces = (*self.stored, *_traces(moment, *path, all_mics)) if moment else ()
         truth = moment.truth if moment else None
         self._analyst.ask(traces, truth, needs)
-        rival = latest.rival if latest else None
+        compared = latest.compared if latest else None
         return Scene(
             self.history,
             traces,
             truth,
             self._analyst.results,
             self.inspected.time_s if self.inspected else None,
-            describe(rival.settings.algorithm).title if rival else None,
+            describe(compared.settings.algorithm).title if compared else None,
             span_s,
             "" if moment else idle,
             bool(moment and moment.final and self.history and self.history.has_whole_run_figures),
@@ -77,8 +77,8 @@ def _traces(moment: Moment, chosen: int, reference: int, all_mics: bool) -> Iter
         if all_mics and mic != chosen:
             name = path_name(mic, reference, references)
             yield Trace(name, theme.mic_colour(mic), "other", snapshot, mic, reference, live)
-    if moment.rival:
-        name = describe(moment.rival.settings.algorithm).title
-        yield Trace(name, theme.RIVAL, "rival", moment.rival, chosen, reference, live)
+    if moment.compared:
+        name = describe(moment.compared.settings.algorithm).title
+        yield Trace(name, theme.COMPARED, "compared", moment.compared, chosen, reference, live)
     name = path_name(chosen, reference, references)
     yield Trace(name, theme.mic_colour(chosen), "chosen", snapshot, chosen, reference, live)

@@ -45,7 +45,7 @@ class FilterPanel(Card):
         self.tail = entry("The length of the path that is modelled, in ms", "256 ms")
         self.delay = entry("Where the echo starts, in ms. Leave it empty to have it found.", "auto")
         self.group = entry("Taps in a group. Leave it empty for the filter's choice.", "auto")
-        self.rival = choice(
+        self.compared = choice(
             "Run a second algorithm, with its own defaults, on the same samples",
             [("Nothing", None), *names],
         )
@@ -59,7 +59,7 @@ class FilterPanel(Card):
             ("Delay", self.delay),
             ("Group size", self.group),
         )
-        compare = form(("Compare", self.rival))
+        compare = form(("Compare", self.compared))
         super().__init__("Filter", common, self._parameter_box, compare, spacing=5)
         self.algorithm.currentIndexChanged.connect(self._algorithm_chosen)
         for field in (self.tail, self.delay, self.group):

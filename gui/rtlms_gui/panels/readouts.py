@@ -83,10 +83,10 @@ class Readouts(QWidget):
         if snapshot.settings.frozen:
             note = "Frozen: not learning"
         run_note = _whole_run_note(mic)
-        for rival in (trace for trace in scene.traces if trace.role == "rival"):
-            other = rival.snapshot.mics[chosen.mic - 1]
-            note = _rival_note(rival.name, other.recent_erle_db)
-            run_note = _rival_note(rival.name, other.erle_db)
+        for compared in (trace for trace in scene.traces if trace.role == "compared"):
+            other = compared.snapshot.mics[chosen.mic - 1]
+            note = _compared_note(compared.name, other.recent_erle_db)
+            run_note = _compared_note(compared.name, other.erle_db)
         self.erle.read(_erle(mic.recent_erle_db), note)
         self.whole_run.read(_erle(mic.erle_db), run_note)
 
@@ -106,7 +106,7 @@ def _erle(erle_db: float | None) -> str | None:
     return None if erle_db is None else f"{erle_db:z.1f}"
 
 
-def _rival_note(name: str, erle_db: float | None) -> str:
+def _compared_note(name: str, erle_db: float | None) -> str:
     return f"{name}: " + (UNKNOWN if erle_db is None else f"{erle_db:z.1f} dB")
 
 

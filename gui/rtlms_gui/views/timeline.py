@@ -54,7 +54,7 @@ class TimelineView(View):
         left, right = self.plots[0].x_span
         pixel = self.now_s(history) * self.plots[0].pixels // (right - left)
         clocks = pixel, len(history.episodes), scene.inspected_s, scene.span_s
-        return history, shown, clocks, scene.rival_name
+        return history, shown, clocks, scene.compared_name
 
     def draw(self, scene: Scene) -> Legend:
         bands: list[Band] = []
@@ -119,9 +119,9 @@ class TimelineView(View):
         """Draw a column for every microphone that is shown, and for the second algorithm."""
         drawn = []
         for trace in scene.traces:
-            if trace.role == "chosen" and scene.rival_name:
-                table = history.rival_tables[trace.mic - 1]
-                drawn.append(self.draw_field(plot, table, name, theme.RIVAL))
+            if trace.role == "chosen" and scene.compared_name:
+                table = history.compared_tables[trace.mic - 1]
+                drawn.append(self.draw_field(plot, table, name, theme.COMPARED))
             if trace.role in ("other", "chosen"):
                 table = history.tables[trace.mic - 1]
                 drawn.append(self.draw_field(plot, table, name, trace.colour, trace.opacity))
@@ -144,7 +144,7 @@ class TimelineView(View):
 def _names(scene: Scene, suffix: str = "") -> Legend:
     shown = [trace for trace in reversed(scene.traces) if trace.role in ("chosen", "other")]
     legend = [(trace.name + suffix * (trace.role == "chosen"), trace.colour) for trace in shown]
-    return [*legend, (scene.rival_name, theme.RIVAL)] if scene.rival_name else legend
+    return [*legend, (scene.compared_name, theme.COMPARED)] if scene.compared_name else legend
 
 
 class LevelsView(TimelineView):

@@ -221,7 +221,11 @@ def test_a_stopped_batch_leaves_no_process_and_goes_on_from_there(stuck, number)
 def test_ctrl_c_as_the_processes_start_gets_one_message():
     add_pair("a")
     command = [*RTLMS, "batch", *OPTIONS]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as batch:
+    # A shell's background job ignores Ctrl-C, and would hand that on.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    batch = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0)
+    signal.signal(signal.SIGINT, inherited)
+    with batch:
         children = psutil.Process(batch.pid).children
         wait_for(lambda: any("LokyProcess" in " ".join(each.cmdline()) for each in children()))
         time.sleep(0.1)

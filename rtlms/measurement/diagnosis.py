@@ -40,7 +40,8 @@ def diagnose(
 
     `gated` and `stepping` say that the level was seen to dip, and to settle anew again and again.
     """
-    named = _name_echo_causes(sums, tail, gated or stepping)
+    unsteady = gated or stepping
+    named = _name_echo_causes(sums, tail, unsteady)
     bursts = bool(sums.clipping or named - {"path_changes"})
     least = TALK_BEHIND_GATE if gated else TALK_AMONG_BURSTS if bursts else TALK
     if loudest_talk and loudest_talk * (sums.alone or not bursts) > least * sums.residual:
@@ -53,17 +54,17 @@ def diagnose(
     if not sums.residual or ("talker" in named and sums.alone < LEAST_BETWEEN_TALK):
         erle = None if sums.residual else erle_db(sums.mic, 0.0)
         return Diagnosis(erle, named=frozenset(named))
-    parts = _share_out(sums, tail, named, gated or stepping)
+    parts = _share_out(sums, tail, named, unsteady)
     if parts["noise"] > max(NOISE[0] * sums.mic, NOISE[1] * sums.residual):
         named.add("noise")
     shares = {cause: power / (sums.residual + sums.talker) for cause, power in parts.items()}
     return Diagnosis(erle_db(sums.mic, sums.residual), shares, frozenset(named))
 
 
-def _name_echo_causes(sums: Entry, tail: float, gated: bool) -> set[str]:
+def _name_echo_causes(sums: Entry, tail: float, unsteady: bool) -> set[str]:
     count, excess = sums.examined, sums.excess
     long = tail * sums.mic > max(TAIL[0] * sums.mic, TAIL[1] * (sums.residual - sums.upheaval))
-    shown = {"long_tail": long, "gain_changes": gated}
+    shown = {"long_tail": long, "gain_changes": unsteady}
 
     def passes(power: float, votes: float, least: tuple[float, float]) -> bool:
         return power > least[0] * excess and votes > max(least[1] * count, LEAST_VOTES)
@@ -77,12 +78,12 @@ def _name_echo_causes(sums: Entry, tail: float, gated: bool) -> set[str]:
         ) or passes(*gain, GAIN_MOSTLY)
         beside = shown["gain_changes"] or shown["distortion"]
         shown["path_changes"] = (
-            passes(*outdated, OUTDATED_BESIDE if beside else OUTDATED) and not gated
+            passes(*outdated, OUTDATED_BESIDE if beside else OUTDATED) and not unsteady
         )
     return {cause for cause, sure in shown.items() if sure}
 
 
-def _share_out(sums: Entry, tail: float, named: set[str], gated: bool) -> dict[str, float]:
+def _share_out(sums: Entry, tail: float, named: set[str], unsteady: bool) -> dict[str, float]:
     """Each cause takes its part of what is still left, the surest first."""
     left, parts = sums.residual, dict[str, float]()
 
@@ -91,13 +92,13 @@ def _share_out(sums: Entry, tail: float, named: set[str], gated: bool) -> dict[s
         parts[cause] = parts.get(cause, 0.0) + (taken := min(max(power, 0.0), left))
         left -= taken
 
-    take("noise", (sums.noise - sums.steady) * (not gated))  # a gate leaves no floor to measure
+    take("noise", (sums.noise - sums.steady) * (not unsteady))  # a gate leaves no floor to measure
     take("distortion", sums.clipping)
     take("path_changes", sums.upheaval * ("gain_changes" not in named))
     scale = left / (sums.excess or 1.0)  # from the intervals that were examined to all
     take("long_tail", tail * sums.mic)
     take("distortion", scale * sums.distortion * ("distortion" in named))
-    take("gain_changes", left if gated else scale * sums.gain * ("gain_changes" in named))
+    take("gain_changes", left if unsteady else scale * sums.gain * ("gain_changes" in named))
     take("path_changes", left * ("path_changes" in named))
     # Under a steady reference, a tail or distortion leaves as steady a rest as noise does.
     if not (named & {"long_tail", "distortion"} or sums.clipping > LEAST_CLIPPING * sums.residual):

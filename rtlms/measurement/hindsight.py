@@ -81,7 +81,7 @@ class Hindsight:
         """The most power that double talk has kept up."""
         return max([self._settled_talk, *(power for _, power in self._talks)])
 
-    def upset(self, frame: int, samplerate: int) -> None:
+    def mark_upheaval(self, frame: int, samplerate: int) -> None:
         """What was in the residual around this frame was echo."""
         first, self._upheaval_until = (
             frame + s * samplerate for s in (-UPHEAVAL_S[0], UPHEAVAL_S[1])

@@ -120,9 +120,11 @@ class MicMeasurement:
                 self.score_afresh(self._since)
                 self.first_echo_s, self._examiner.shifted_at = first_echo_s, now.stop
             elif change.kind == "window":  # the echo that was lacking may have passed for a talker
-                self.hindsight.upset(now.stop - round(BUFFER_S * now.samplerate), now.samplerate)
+                self.hindsight.mark_upheaval(
+                    now.stop - round(BUFFER_S * now.samplerate), now.samplerate
+                )
             elif self.path.held and self.path.held.age >= STEADY and change.kind != "return":
-                self.hindsight.upset(change.frame, now.samplerate)
+                self.hindsight.mark_upheaval(change.frame, now.samplerate)
 
     def _measure_tail(self, now: Interval) -> None:
         frames, self._tail_age = now.samplerate // INTERVALS_A_SECOND, now.age

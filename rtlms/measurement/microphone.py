@@ -113,18 +113,18 @@ class MicMeasurement:
     def _note_changes(self, now: Interval) -> None:
         for change in now.changes:
             self._tail_age = min(self._tail_age, now.age)
-            if change.kind in ("lock", "window"):
-                self._examiner.shifted_at = now.stop
             if change.kind == "window" and self.counts["echo"] < SETTLED:
                 first_echo_s = self.first_echo_s  # it has not converged until it has every echo
                 self.score_afresh(self._since)
-                self.first_echo_s, self._examiner.shifted_at = first_echo_s, now.stop
+                self.first_echo_s = first_echo_s
             elif change.kind == "window":  # the echo that was lacking may have passed for a talker
                 self.hindsight.mark_upheaval(
                     now.stop - round(BUFFER_S * now.samplerate), now.samplerate
                 )
             elif self.path.held and self.path.held.age >= STEADY and change.kind != "return":
                 self.hindsight.mark_upheaval(change.frame, now.samplerate)
+            if change.kind in ("lock", "window"):
+                self._examiner.shifted_at = now.stop
 
     def _measure_tail(self, now: Interval) -> None:
         frames, self._tail_age = now.samplerate // INTERVALS_A_SECOND, now.age

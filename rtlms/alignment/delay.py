@@ -1,5 +1,6 @@
 """Bulk delay between the references and each microphone, by GCC-PHAT."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.alignment.phase_transform import phase_transform
 from rtlms.arrays import Floats
+from rtlms.dsp.work import Pausable, Work
 
 #: Frequencies count less from a corner up, where an echo has ended and only noise is left: first a
 #: telephone's, then a subwoofer's. A band needs so many periods of its corner.
@@ -28,6 +30,8 @@ PIECE_S, MIN_PIECES = 0.02, 6.0
 HINT_CONTRAST, HINT_RATIO = 5.8, 1.25
 #: An earlier lag is an arrival if it reaches this share of the peak, and stands clear of chance.
 ARRIVAL_SHARE = 0.25
+#: A longer microphone signal is correlated in segments, so that no transform takes long.
+SEGMENT_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -39,41 +43,62 @@ class Delay:
     sure: bool  # or only a hint
 
 
+@Pausable
 def find_delays(
     reference: Floats, mic: Floats, lowest: int, samplerate: int, known: Sequence[range] = ()
-) -> list[Delay | None]:
+) -> Work[list[Delay | None]]:
     """The delay of each microphone, or None where there is no sign of one.
 
     Both are (channels, frames). The reference is longer by the span of lags to search: it ends
     `lowest` frames before the microphone does. To find a further echo, give a residual and the lags
     of the `known` ones: a towering peak then competes only with those.
     """
-    reference, frames = phase_transform(reference, samplerate), mic.shape[1]
-    span = reference.shape[1] - frames
-    size = next_fast_len(reference.shape[1], real=True)
-    spectra = rfft(reference, size)
-    hz = np.linspace(0, samplerate / 2, spectra.shape[1], dtype=np.float32)
+    reference, frames = (yield from phase_transform(reference, samplerate)), mic.shape[1]
+    span, segments = reference.shape[1] - frames, math.ceil(frames / (SEGMENT_S * samplerate)) or 1
+    length = -(-frames // segments)
+    size, spectra = next_fast_len(span + length, real=True), []
+    for n in range(segments):
+        yield size * len(reference)
+        spectra.append(rfft(reference[:, n * length :][:, : span + length], size))
     taken = [slice(max(each.start - lowest, 0), max(each.stop - lowest, 0)) for each in known]
     tower_ratio = 1.0 if frames > PATIENCE_S * samplerate and not known else TOWER_RATIO
 
-    def find(heard: Floats) -> Delay | None:
-        hint, conjugate = None, rfft(heard, size).conj()
+    def gathers(heard: Floats, channel: int, weights: Floats, peak: int) -> Work[bool]:
+        played = []
+        for each in spectra:
+            yield 1.2 * size
+            played.append(irfft(each[channel] * weights, size)[span - peak :][:length])
+        return _pieces(np.concatenate(played)[:frames] * heard, samplerate) >= MIN_PIECES
+
+    def find(heard: Floats) -> Work[Delay | None]:
+        hint, cross = None, np.zeros(spectra[0].shape, spectra[0].dtype)
+        for n, each in enumerate(spectra):
+            yield 1.2 * size
+            cross += each * rfft(heard[n * length :][:length], size).conj()
         for corner_hz, contrast in zip(CORNERS_HZ, CONTRASTS, strict=True):
             if frames * corner_hz < LEAST_PERIODS * samplerate:
                 break
-            weighted = spectra / (1 + (hz / corner_hz) ** 2)
-            heights = np.abs(irfft(weighted * conjugate, size)[:, span::-1])
-            found = _judge(heights.max(axis=0), samplerate, contrast, tower_ratio, taken)
-            if found:
-                played = irfft(weighted[heights[:, found.peak].argmax()], size)[span - found.peak :]
-                sure = found.sure and _pieces(played[:frames] * heard, samplerate) >= MIN_PIECES
+            yield cross.size / 2
+            corners = np.linspace(0, samplerate / 2 / corner_hz, cross.shape[1], dtype=np.float32)
+            weighted = cross * (weights := 1 / (1 + corners**2))
+            yield size * len(cross)
+            heights = irfft(weighted, size)[:, span::-1]
+            yield heights.size
+            heights = np.abs(heights)
+            if found := _judge(heights.max(axis=0), samplerate, contrast, tower_ratio, taken):
+                channel = int(heights[:, found.peak].argmax())
+                sure = found.sure and (yield from gathers(heard, channel, weights, found.peak))
                 found = Delay(lowest + found.peak, lowest + found.first_arrival, sure)
                 if sure:
                     return found
                 hint = hint or found
         return hint
 
-    return [find(phase_transform(channel[None], samplerate)[0]) for channel in mic]
+    delays = []
+    for channel in mic:
+        heard = yield from phase_transform(channel[None], samplerate)
+        delays.append((yield from find(heard[0])))
+    return delays
 
 
 def _judge(

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.fft import fft, ifft, irfft, next_fast_len
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.smoothing import Cadence
 from rtlms.dsp.stft import stft
+from rtlms.dsp.work import PIECE, Work, pieces
 from rtlms.settings import INTERVAL_S, MAX_DRIFT_PPM
 
 #: The audio is cut into frames that overlap by half, about this many and no longer than this.
@@ -38,7 +40,7 @@ class Slope:
     error: float
 
 
-def measure_drift(reference: Floats, mic: Floats, samplerate: int) -> Slope | None:
+def measure_drift(reference: Floats, mic: Floats, samplerate: int) -> Work[Slope | None]:
     """The slope at which short-term cross-spectra of aligned (channels, frames) agree best.
 
     Each frame's cross-spectrum is a rough frequency response. Under drift, two of them differ by
@@ -46,44 +48,71 @@ def measure_drift(reference: Floats, mic: Floats, samplerate: int) -> Slope | No
     """
     hop = next_fast_len(int(min(mic.shape[1] / FRAMES, MAX_FRAME_S * samplerate / 2)), real=True)
     window = np.hanning(2 * hop).astype(np.float32)
+    count = mic.shape[1] // hop - 1
+    apart, across = hop * np.arange(MIN_FRAME_GAP, count), next_fast_len(2 * count)
 
-    def phases(signal: Floats) -> Spectrum:
-        cells = stft(signal, window)
-        size = np.abs(cells)
-        even: Spectrum = cells / (size + 0.3 * size.mean(axis=0) + 0.01 * size.mean() + 1e-30)
-        return even
+    def phases(signal: Floats) -> Work[Spectrum]:
+        cells, sizes = (
+            np.empty((count, hop + 1), np.complex64),
+            np.empty((count, hop + 1), np.float32),
+        )
+        for rows in pieces(count, hop):
+            yield 3 * cells[rows].size
+            cells[rows] = stft(signal[rows.start * hop : (rows.stop + 1) * hop], window)
+            sizes[rows] = np.abs(cells[rows])
+        yield cells.size / 4
+        floors = 0.3 * sizes.mean(axis=0) + 0.01 * sizes.mean() + 1e-30
+        for rows in pieces(count, hop):
+            yield cells[rows].size
+            cells[rows] /= sizes[rows] + floors
+        return cells
 
-    played = [phases(channel).conj() for channel in reference]
-    count = len(played[0])
-    power = np.zeros((next_fast_len(2 * count), hop + 1), np.float32)
-    for channel in mic:
-        heard = phases(channel)
-        for each in played:
-            power += np.abs(fft(heard * each, len(power), axis=0)) ** 2
-    pairs = ifft(power, axis=0)[MIN_FRAME_GAP:count]  # summed over the frames so far apart
-    apart = hop * np.arange(MIN_FRAME_GAP, count)
+    cells = []
+    for channel in (*reference, *mic):
+        cells.append((yield from phases(channel)))
+    pairs = np.empty((len(apart), hop + 1), np.complex64)  # summed over the frames so far apart
+    for bins in pieces(hop + 1, across):
+        yield PIECE * (1 + len(reference) * len(mic))
+        power = sum(
+            np.abs(fft(heard[:, bins] * played[:, bins].conj(), across, axis=0)) ** 2
+            for heard in cells[len(reference) :]
+            for played in cells[: len(reference)]
+        )
+        pairs[:, bins] = ifft(power, axis=0)[MIN_FRAME_GAP:count]
 
-    agreement = irfft(pairs, 4 * hop)  # for each half sample of delay
     reach = int(np.ceil(3 * SEARCH_SLOPE * apart[-1]))
     slopes = np.linspace(-SEARCH_SLOPE, SEARCH_SLOPE, 2 * reach + 1)
-    places = np.round(2 * np.outer(apart, slopes)).astype(int) % (4 * hop)
-    slope = slopes[np.take_along_axis(agreement, places, axis=1).sum(axis=0).argmax()]
+    agreements, gaps = np.zeros(len(slopes), np.float32), pieces(len(apart), hop)
+    for rows in gaps:
+        yield 4 * pairs[rows].size
+        by_delay = irfft(pairs[rows], 4 * hop)  # for each half sample of it
+        places = np.round(2 * np.outer(apart[rows], slopes)).astype(int) % (4 * hop)
+        agreements += np.take_along_axis(by_delay, places, axis=1).sum(axis=0)
+    slope = slopes[agreements.argmax()]
 
-    turns = np.outer(apart, np.linspace(0, np.pi, hop + 1)).astype(np.float32)
     edges = np.unique((np.linspace(0, 1, BANDS, endpoint=False) ** 1.5 * hop).astype(int))
     for _ in range(3):  # Newton's method on the exact sum
-        angles = turns * np.float32(slope)
-        cos, sin = np.cos(angles), np.sin(angles)
-        real, imag = pairs.real * cos - pairs.imag * sin, pairs.real * sin + pairs.imag * cos
-        gradient = np.add.reduceat((imag * turns).sum(axis=0, dtype=float), edges)
-        curvature = (real * turns * turns).sum(dtype=float)
-        if curvature <= 0:
+        sums = np.zeros((3, hop + 1))
+        for rows in gaps:
+            yield 3 * pairs[rows].size
+            sums += _agreement_at(slope, pairs[rows], apart[rows])
+        heights, gradient, curvatures = np.add.reduceat(sums, edges, axis=1)
+        if (curvature := curvatures.sum()) <= 0:
             return None
         slope -= np.clip(gradient.sum() / curvature, -1 / apart[-1], 1 / apart[-1])
-    heights = np.add.reduceat(real.sum(axis=0, dtype=float), edges)
     if heights.sum() < MIN_AGREEMENT * np.linalg.norm(heights) or abs(slope) > SEARCH_SLOPE:
         return None
     return Slope(float(slope), float(np.linalg.norm(gradient) / curvature))
+
+
+def _agreement_at(slope: float, pairs: Spectrum, apart: NDArray[np.int_]) -> Floats:
+    """How well pairs of frames agree in each bin, and minus its two derivatives by the slope."""
+    turns = np.outer(apart, np.linspace(0, np.pi, pairs.shape[1])).astype(np.float32)
+    angles = turns * np.float32(slope)
+    cos, sin = np.cos(angles), np.sin(angles)
+    real, imag = pairs.real * cos - pairs.imag * sin, pairs.real * sin + pairs.imag * cos
+    terms = real, imag * turns, real * turns * turns
+    return np.array([each.sum(axis=0, dtype=float) for each in terms])
 
 
 class DriftLoop:

@@ -6,22 +6,26 @@ from scipy.fft import irfft, next_fast_len, rfft
 from rtlms.alignment.agreement import Agreement, compare
 from rtlms.alignment.phase_transform import phase_transform
 from rtlms.arrays import Floats
+from rtlms.dsp.work import Work
 
 
 def find_jump(
     echo: Floats, mic: Floats, present: Floats, lowest: int, samplerate: int
-) -> tuple[float, Agreement, Agreement]:
+) -> Work[tuple[float, Agreement, Agreement]]:
     """How many samples later than `echo` the microphone fits it best, how well, and how well as is.
 
     `echo` is longer by the span of jumps to search: it ends `lowest` frames before `mic` does.
     `present` is 0 for samples that the microphone lost, and 1 for the others.
     """
     frames, span = len(mic), len(echo) - len(mic)
-    size = next_fast_len(len(echo), real=True)
-    expected, heard = (
-        rfft(phase_transform(each[None], samplerate)[0], size) for each in (echo, mic)
-    )
-    lag = int(irfft(expected * heard.conj(), size)[span::-1].argmax())
+    size, spectra = next_fast_len(len(echo), real=True), []
+    for each in echo, mic:
+        even = yield from phase_transform(each[None], samplerate)
+        yield size
+        spectra.append(rfft(even[0], size))
+    yield 1.2 * size
+    lag = int(irfft(spectra[0] * spectra[1].conj(), size)[span::-1].argmax())
+    yield 20 * frames
     fraction, there = _refine(echo[span - lag :][:frames] * present, mic, 3)
     return (
         lowest + lag + fraction,

@@ -6,6 +6,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from rtlms.arrays import Floats
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.simd import LANES, load, store, zeros
+from rtlms.dsp.work import Work, pieces
 
 #: Outputs are made this many at a time, so arrays need that much room past the last one.
 CHUNK = 8 * LANES
@@ -27,6 +28,16 @@ def convolve(reference: Floats, weights: Floats) -> Floats:
     spectra = rfft(rows).reshape(mics + 1, references * PARTS, -1)
     echo: Floats = irfft((spectra[:mics] * spectra[mics]).sum(axis=1), size)
     return echo[:, part - 1 : part - 1 + frames]
+
+
+def convolve_long(reference: Floats, weights: Floats) -> Work[Floats]:
+    """`convolve` for seconds of sound."""
+    (mics, references, taps), length = weights.shape, reference.shape[1]
+    echo = np.empty((mics, length - taps + 1), np.float32)
+    for span in pieces(echo.shape[1]):
+        yield (mics + 1) * references * (PARTS * (span.stop - span.start) + taps) / 2
+        echo[:, span] = convolve(reference[:, span.start : span.stop + taps - 1], weights)
+    return echo
 
 
 @kernel(allocates=False)

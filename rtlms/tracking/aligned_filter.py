@@ -10,6 +10,7 @@ from rtlms.alignment.timebase import REACH, Timebase, shifted
 from rtlms.arrays import Floats
 from rtlms.dsp.buffer import SampleBuffer
 from rtlms.dsp.fir import convolve
+from rtlms.dsp.work import Work, pieces
 from rtlms.filters.base import Checkpoint, DivergenceError
 from rtlms.filters.registry import create_filter
 from rtlms.settings import INTERVALS_A_SECOND, Settings
@@ -24,14 +25,17 @@ LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
 #: Catching up covers at most this many taps x frames, a fifth of a second of work, so that a live
 #: stream never waits long. It may always cover this many seconds.
 CATCH_UP_WORK, MIN_CATCH_UP_S = 2.5e9, 0.4
+#: What a frame costs the filter, as `Work` counts it: so much, and so much for each tap.
+FRAME_COST, TAP_COST = 60, 1 / 80
 
 
 class AlignedFilter:
     """Runs the filter over any stretch of the buffered past. Without a timebase it does nothing."""
 
     def __init__(
-        self, samplerate: int, settings: Settings, reference: Channels, mic: Channels
+        self, samplerate: int, settings: Settings, reference: Channels, mic: Channels, piece: int
     ) -> None:
+        self._piece = piece  # the frames of the past that are caught up on without a pause
         self.samplerate, self.reference, self.mic = samplerate, reference, mic
         self.interval_frames = samplerate // INTERVALS_A_SECOND
         self._timebase: Timebase | None = None
@@ -72,6 +76,10 @@ class AlignedFilter:
         earliest = int(self._timebase.lag) + min(self._timebase.windows)
         return max(REACH + 3 + self.samplerate // 2000 - earliest, 0)
 
+    @property
+    def frame_cost(self) -> float:
+        return self.mic.count * (FRAME_COST + TAP_COST * self._filter.references * self.taps)
+
     def save(self) -> Checkpoint:
         if self._saved is None:
             self._saved = self._filter.save()
@@ -99,6 +107,14 @@ class AlignedFilter:
         """The reference over any frames, as the present timebase aligns it."""
         assert self._timebase is not None
         return self._timebase.read(self.reference.past(self.known).read, start, stop)
+
+    def read_long(self, start: int, stop: int) -> Work[Floats]:
+        """`read_reference` for seconds of sound."""
+        reference = np.empty((self._filter.references, stop - start), np.float32)
+        for span in pieces(stop - start):
+            yield reference[:, span].size * (2 if self._timebase and self._timebase.slope else 0.2)
+            reference[:, span] = self.read_reference(start + span.start, start + span.stop)
+        return reference
 
     def read_regressors(self, start: int) -> Floats:
         """What the filter saw from `start` up to now, and the taps - 1 frames before."""
@@ -178,7 +194,7 @@ class AlignedFilter:
         if start >= self._earliest:
             self._catch_ups.append((start, True))
 
-    def cancel(self, stop: int) -> Floats:
+    def cancel(self, stop: int) -> Work[Floats]:
         """Go on to `stop`, and return the estimated echo, (mics, frames)."""
         self.known, self._saved = stop + self.hold, None
         if self._timebase is None:
@@ -186,9 +202,10 @@ class AlignedFilter:
         else:
             for start, again in self._catch_ups:
                 with self._filter.reusing_data() if again else nullcontext():
-                    self._replay(start)
+                    yield from self._replay(start)
             self._catch_ups = []
             self._seen.forget(self.now - self.taps - self.interval_frames)
+            yield (stop - self.now) * self.frame_cost
             echo = self._run(self.now, stop)
         self.now = stop
         return echo
@@ -205,14 +222,18 @@ class AlignedFilter:
         self._filter, self.settings, self.taps, self._saved = fresh, settings, fresh.taps, None
         self._seen = SampleBuffer(references, self.now)  # the reference as the filter saw it
 
-    def _replay(self, start: int) -> None:
+    def _replay(self, start: int) -> Work[None]:
         lead = self.taps + self.interval_frames
         start = self.now if self.settings.frozen else max(start, self.mic.buffer.start)
         self._seen = SampleBuffer(self._filter.references, start - lead)
         self._seen.append(past := self.read_reference(start - lead, start))
-        self._process(past, np.zeros((self.mic.count, lead), np.float32), frozen=True)
-        for at in range(start, self.now, self.samplerate):
-            self._run(at, min(at + self.samplerate, self.now))
+        for at in range(0, lead, self._piece):
+            part = past[:, at : at + self._piece]
+            yield part.shape[1] * self.frame_cost / 2
+            self._process(part, np.zeros((self.mic.count, part.shape[1]), np.float32), frozen=True)
+        for at in range(start, self.now, self._piece):
+            yield (frames := min(self._piece, self.now - at)) * self.frame_cost
+            self._run(at, at + frames)
 
     def _run(self, start: int, stop: int) -> Floats:
         cuts, rate, (mic, present) = (
@@ -229,11 +250,11 @@ class AlignedFilter:
         for first, last in pairwise(sorted(cuts)):
             self._seen.append(reference := self.read_reference(first, last))
             frozen = self.settings.frozen or any(a <= first < b for a, b in self._unusable)
-            piece, there = (each[:, first - start : last - start] for each in (mic, present))
+            block, there = (each[:, first - start : last - start] for each in (mic, present))
             if not whole:
                 frozen = frozen or not there.any()
-                self._conceal(piece, there, first)
-            piece -= self._process(reference, piece, frozen)
+                self._conceal(block, there, first)
+            block -= self._process(reference, block, frozen)
         return mic * present
 
     def _conceal(self, mic: Floats, present: Floats, start: int) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rtlms.alignment.delay import Delay, find_delays
 from rtlms.arrays import Floats
+from rtlms.dsp.work import Work
 from rtlms.settings import INTERVAL_S, MAX_DELAY_MS, MIN_DELAY_MS
 from rtlms.tracking.aligned_filter import AlignedFilter
 from rtlms.tracking.interval import BUFFER_S, INTERVAL
@@ -52,18 +53,19 @@ class DelaySearch:
             return 0.0
         return min(SEARCH_S, INTERVAL_S * (count + 1)) if count % WHOLE_SEARCH else BUFFER_S
 
-    def search(self, start: int, residual: Floats | None = None) -> list[Delay | None]:
+    def search(self, start: int, residual: Floats | None = None) -> Work[list[Delay | None]]:
         """Each microphone's delay since `start`, or that of the residual since then."""
         a, (lowest, highest) = self._aligned, self.lags
         start, highest = max(start, a.mic.buffer.start), max(min(highest, a.now), lowest + 1)
         if residual is None:
+            yield (a.now - start + highest - lowest) / 2
             reference = a.reference.past(a.known).read(start - highest, a.now - lowest)
-            return find_delays(reference, a.mic.read_present(start, a.now)[0], lowest, a.samplerate)
-        lag = round(a.lag)  # on the timebase, so that drift does not smear a further echo
-        reference = a.read_reference(start - highest + lag, a.now - lowest + lag)[
-            : a.reference.count
-        ]
-        return find_delays(reference, residual, lowest, a.samplerate, a.windows)
+            heard, known = a.mic.read_present(start, a.now)[0], []
+        else:
+            lag = round(a.lag)  # on the timebase, so that drift does not smear a further echo
+            reference = yield from a.read_long(start - highest + lag, a.now - lowest + lag)
+            reference, heard, known = reference[: a.reference.count], residual, a.windows
+        return (yield from find_delays.in_pieces(reference, heard, lowest, a.samplerate, known))
 
     def is_elsewhere(self, delay: Delay) -> bool:
         """Whether the window should go there.

@@ -1,6 +1,7 @@
 """Keeping the timebase's slope on the drift between the two clocks."""
 
 from rtlms.alignment.drift import DriftLoop, measure_drift
+from rtlms.dsp.work import Work
 from rtlms.tracking.aligned_filter import AlignedFilter
 from rtlms.tracking.echo_monitor import PRESENT, EchoMonitor
 from rtlms.tracking.interval import Score
@@ -48,15 +49,16 @@ class DriftControl:
             slope = self._loop.steer(lateness, precision, a.interval_frames)
         a.retime(slope=slope)
 
-    def measure(self, start: int) -> float:
+    def measure(self, start: int) -> Work[float]:
         """Measure from `start` up to now. Return the samples by which it was wrong, if it was."""
         a = self._aligned
         if a.now - start < MIN_MEASURED_S * a.samplerate:
             return 0.0
         best = sorted(range(len(self._monitors)), key=lambda m: -self._monitors[m].presence)[:2]
         a.retime(slope=(old := self._loop.slope if self._loop else 0.0))
-        reference = a.read_reference(start - a.lead_in, a.now - a.lead_in)
-        left = measure_drift(reference, a.mic.past().read(start, a.now)[best], a.samplerate)
+        reference = yield from a.read_long(start - a.lead_in, a.now - a.lead_in)
+        mic = a.mic.past().read(start, a.now)[best]
+        left = yield from measure_drift(reference, mic, a.samplerate)
         if left is None:
             return 0.0
         self._no_drift |= left.error < SURE_SLOPE

@@ -12,7 +12,8 @@ import numpy as np
 
 from rtlms.alignment.agreement import Agreement
 from rtlms.alignment.jump import agreement_of, find_jump
-from rtlms.dsp.fir import convolve
+from rtlms.dsp.fir import convolve, convolve_long
+from rtlms.dsp.work import Work
 from rtlms.filters.base import Checkpoint
 from rtlms.tracking.aligned_filter import AlignedFilter
 from rtlms.tracking.echo_monitor import RAISED_FACTOR, SIGMAS, EchoMonitor
@@ -67,7 +68,7 @@ class PathChangeDetector:
         dd, dy, yy, _ = self._sums.tolist()
         return dy / (yy + 1e-60), max(dd - dy * dy / (yy + 1e-60), 0.0) / (yy + 1e-60)
 
-    def find_jump(self, lags: tuple[int, int] | None) -> float:
+    def find_jump(self, lags: tuple[int, int] | None) -> Work[float]:
         """The jump, in samples, if one is due to be looked for and is there. Otherwise zero."""
         a, now = self._aligned, self.monitor
         if not (now.misfit or (now.deviates and now.raised)):
@@ -75,7 +76,8 @@ class PathChangeDetector:
         self._tries += 1
         if lags is None or self._tries not in JUMP_TRIES:
             return 0.0
-        if jump := self._search(a.now - min(self._tries, JUMP_SPAN) * a.interval_frames, lags):
+        start = a.now - min(self._tries, JUMP_SPAN) * a.interval_frames
+        if jump := (yield from self._search(start, lags)):
             self.jump, self.likely, self.stopped = self.jump + jump, True, False
             self._intervals = self._evidence = self._tries = self._calm = 0
             self._sums[:] = 0
@@ -132,13 +134,13 @@ class PathChangeDetector:
         self.over = (self._calm >= CALM and not (ahead or lacking)) or self._intervals >= LONGEST
         return Change("jump", self.frame, self.jump) if self.over and self.jump else None
 
-    def _search(self, start: int, lags: tuple[int, int]) -> float:
+    def _search(self, start: int, lags: tuple[int, int]) -> Work[float]:
         a, m, usual = self._aligned, self._mic, self._usual_fit
         lowest, highest = (lag - round(a.lag) for lag in lags)
-        reference = a.read_reference(start - highest - a.taps + 1, a.now - lowest)
-        echo = convolve(reference, self.before.weights[m : m + 1])[0]
+        reference = yield from a.read_long(start - highest - a.taps + 1, a.now - lowest)
+        echo = (yield from convolve_long(reference, self.before.weights[m : m + 1]))[0]
         mic, present = (each[m] for each in a.mic.read_present(start, a.now))
-        jump, there, here = find_jump(echo, mic, present, lowest, a.samplerate)
+        jump, there, here = yield from find_jump(echo, mic, present, lowest, a.samplerate)
         loss = usual - there.fit
         whole = abs(loss) < JUMP_TOLERANCE + there.fit_error < JUMP_TOLERANCE + JUMP_ERROR * usual
         return jump if abs(jump) >= 0.5 and whole and loss <= JUMP_LOSS * (usual - here.fit) else 0

@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from rtlms.arrays import Floats
+from rtlms.dsp.work import Work
 from rtlms.filters.base import Checkpoint
 from rtlms.settings import INTERVAL_S
 from rtlms.tracking.aligned_filter import AlignedFilter
@@ -80,7 +81,7 @@ class Steering:
 
     def update(
         self, active: bool, residuals: tuple[float, ...], scores: tuple[Score, ...] | None
-    ) -> None:
+    ) -> Work[None]:
         """Take the last interval's residual powers, and its scores if it could be scored."""
         a, monitors, self.changes = self._aligned, self.monitors, []
         for m, monitor in enumerate(monitors):
@@ -88,25 +89,25 @@ class Steering:
         if a.placed:
             self._kept.append(a.save())
             self._drift.steer(scores)
-            self._detect_change(scores)
+            yield from self._detect_change(scores)
             if scores and not (self._detector and self._detector.stopped):
                 self.age += 1
                 due = self.age in REVIEWS or self.age % REVIEWS[-1] == 0
                 if due and not a.settings.frozen and any(self.found):
-                    self._review()
+                    yield from self._review()
                 if any(self.found) and not (self.changes or self._change_is_likely):
-                    self._plan_windows()
+                    yield from self._plan_windows()
         elif a.settings.delay_ms is not None:
             self._lock(round(a.settings.delay_ms * self._rate / 1000))
         missing = not any(each.found and each.absent < MISSING for each in monitors)
         if (seconds := self._search.due_s(active, missing)) and not self.changes:
-            self._find_echo(a.now - round(seconds * self._rate))
+            yield from self._find_echo(a.now - round(seconds * self._rate))
 
-    def finish(self) -> None:
+    def finish(self) -> Work[None]:
         """Take the decisions that a stream's end leaves open."""
         self.changes = []
         if not any(self.found):
-            self._find_echo(self._aligned.now - round(BUFFER_S * self._rate))
+            yield from self._find_echo(self._aligned.now - round(BUFFER_S * self._rate))
         elif self._detector and self._detector.jump:
             self.changes.append(Change("jump", self._detector.frame, self._detector.jump))
 
@@ -114,9 +115,9 @@ class Steering:
     def _change_is_likely(self) -> bool:
         return bool(self._detector and self._detector.likely)
 
-    def _find_echo(self, start: int) -> None:
+    def _find_echo(self, start: int) -> Work[None]:
         """Look for the delay, and lock on to it unless a window covers it or the user fixed it."""
-        a, delays = self._aligned, self._search.search(start)
+        a, delays = self._aligned, (yield from self._search.search(start))
         sure = [each for each in delays if each and each.sure]
         if heard := sure or [each for each in delays if each and not any(self.found)]:
             earliest = min(heard, key=lambda each: each.peak)
@@ -128,9 +129,9 @@ class Steering:
             inside = delay and delay.sure and any(delay.peak in each for each in a.windows)
             monitor.found = bool(inside) or (monitor.found and monitor.absent < LOST)
 
-    def _plan_windows(self) -> None:
+    def _plan_windows(self) -> Work[None]:
         a, leak = self._aligned, max(each.leak for each in self.monitors)
-        if lags := self.planner.plan(self.age, self.steady_since, leak):
+        if lags := (yield from self.planner.plan(self.age, self.steady_since, leak)):
             a.set_windows(lags)
             self._start_anew(max(self.steady_since, a.now - round(RELEARNED_S * self._rate)))
             self._relearn(self.steady_since)
@@ -156,7 +157,7 @@ class Steering:
         self._detector = None
         self._aligned.catch_up(start)
 
-    def _detect_change(self, scores: tuple[Score, ...] | None) -> None:
+    def _detect_change(self, scores: tuple[Score, ...] | None) -> Work[None]:
         monitors = self.monitors
         m = max(range(len(monitors)), key=lambda m: (monitors[m].misfit, monitors[m].raised))
         alarm = self.age >= WATCHED and (monitors[m].misfit or monitors[m].raised)
@@ -168,25 +169,25 @@ class Steering:
             each.found and each.presence > SURELY_PRESENT and not (each.raised or each.misfit)
             for each in monitors
         )
-        if jump := detector.find_jump(None if unmoved else self._search.lags):
+        if jump := (yield from detector.find_jump(None if unmoved else self._search.lags)):
             self._follow_jump(jump, detector.before)
         elif scores and (change := detector.judge(scores)):
             self.changes.append(change)
             if change.kind == "move":
-                self._follow_move(change.frame, detector)
+                yield from self._follow_move(change.frame, detector)
             elif change.kind == "return":
                 detector.monitor.found = True
                 self._go_back(detector.before)
         self._detector = None if detector.over else detector
 
-    def _follow_move(self, frame: int, detector: PathChangeDetector) -> None:
+    def _follow_move(self, frame: int, detector: PathChangeDetector) -> Work[None]:
         """Keep what is left of the old path, and learn the rest as at a first lock."""
         a, (gain, left) = self._aligned, detector.remains
         self._start_anew(max(frame + self._rate // 5, self.steady_since))
         if a.settings.frozen:
             return
         free = a.settings.delay_ms is None and len(a.windows) == 1 and left > UNLIKE
-        delays = self._search.search(self.steady_since) if free else []
+        delays = (yield from self._search.search(self.steady_since)) if free else []
         first = min((each.first_arrival for each in delays if each and each.sure), default=None)
         if first is None or a.lead_in / 3 <= first - a.lag <= 3 * a.lead_in:
             a.start_from(detector.before, gain, left)
@@ -208,11 +209,11 @@ class Steering:
         for monitor in self.monitors:
             monitor.absent = 0
 
-    def _review(self) -> None:
+    def _review(self) -> Work[None]:
         a, drift = self._aligned, self._drift
         start = max(self.steady_since, a.now - round(BUFFER_S * self._rate))
         due = drift.suspect or (drift.drifts and self.age <= REVIEWS[-1])
-        slip = drift.measure(start) if due and not self._change_is_likely else 0
+        slip = (yield from drift.measure(start)) if due and not self._change_is_likely else 0
         free = a.settings.delay_ms is None and len(a.windows) == 1
         recentred = free and self.age >= SHAPED and self._recentre()
         if slip or recentred:

@@ -13,6 +13,7 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.dsp.fir import convolve
+from rtlms.dsp.work import Work, finish
 from rtlms.settings import MAX_DELAY_MS, Settings
 from rtlms.tracking.aligned_filter import INTERVAL_STEPS, STEPS_A_SECOND, AlignedFilter
 from rtlms.tracking.channels import Channels
@@ -28,6 +29,8 @@ HANGOVER = INTERVAL.count(MAX_DELAY_MS / 1000 + 0.5)
 KNOWN_AGE = INTERVAL.count(2)
 #: A longer block is taken in pieces of this many seconds, so that memory does not grow with it.
 PIECE_S = 4
+#: What scoring costs for each frame, as `Work` counts it.
+INTERVAL_COST = 30
 
 
 def _power(signal: Floats) -> float:
@@ -37,7 +40,10 @@ def _power(signal: Floats) -> float:
 
 
 class Tracker:
-    """Signals are float32, (frames, channels). `report` is given each `Interval` as it ends."""
+    """Signals are float32, (frames, channels). `report` is given each `Interval` as it ends.
+
+    Its work can be paused after each `pause_s` of the past that the filter catches up on.
+    """
 
     def __init__(
         self,
@@ -46,11 +52,13 @@ class Tracker:
         references: int,
         mics: int,
         report: Callable[[Interval], object],
+        pause_s: float = 1.0,
     ) -> None:
         self._rate, self._report = samplerate, report
         self._reference = Channels(references, "reference", samplerate)
         self._mic = Channels(mics, "microphone", samplerate)
-        self._aligned = AlignedFilter(samplerate, settings, self._reference, self._mic)
+        piece = math.ceil(pause_s * samplerate)
+        self._aligned = AlignedFilter(samplerate, settings, self._reference, self._mic, piece)
         self._steering = Steering(self._aligned)
         self._scorer = Scorer(self._aligned.interval_frames)
         self._pieces: list[Floats] = []  # of this interval's estimate
@@ -78,11 +86,15 @@ class Tracker:
 
     def process(self, reference: Floats, mic: Floats) -> Floats:
         """Return the residual that is ready."""
+        return finish(self.process_in_pieces(reference, mic))
+
+    def process_in_pieces(self, reference: Floats, mic: Floats) -> Work[Floats]:
+        """`process`, for a caller with a deadline. It must be finished before the next begins."""
         pieces, size = [np.zeros((self._mic.count, 0), np.float32)], PIECE_S * self._rate
         for at in range(0, len(mic), size):
             self._reference.append(reference[at : at + size])
             self._mic.append(mic[at : at + size])
-            pieces += self._advance()
+            pieces += yield from self._advance()
         return np.concatenate(pieces, axis=1).T
 
     def skip(self, frames: int) -> Floats:
@@ -99,12 +111,12 @@ class Tracker:
     def flush(self) -> Floats:
         """End the stream with a final record, and return the rest of the residual."""
         self._blind_from = self.received - self._aligned.hold
-        pieces = self._advance(finishing=True)
-        self._steering.finish()
+        pieces = finish(self._advance(finishing=True))
+        finish(self._steering.finish())
         if self._aligned.now < self.received:
             self._mic.measure(self._aligned.now, self.received)
-        pieces.append(self._cancel(self.received))
-        self._close_interval(final=True)
+        pieces.append(finish(self._cancel(self.received)))
+        finish(self._close_interval(final=True))
         return np.concatenate(pieces, axis=1).T
 
     def configure(self, settings: Settings) -> bool:
@@ -121,7 +133,7 @@ class Tracker:
         self._aligned.forget()
         self._steering = Steering(self._aligned)
 
-    def _advance(self, finishing: bool = False) -> list[Floats]:
+    def _advance(self, finishing: bool = False) -> Work[list[Floats]]:
         """Do every whole step whose reference has come, stopping at each interval's end."""
         a = self._aligned
         pieces: list[Floats] = []
@@ -136,21 +148,22 @@ class Tracker:
                     break
             if stop == a.now:
                 return pieces
-            pieces.append(self._cancel(stop))
+            pieces.append((yield from self._cancel(stop)))
             if self._steps % INTERVAL_STEPS == 0:
-                self._close_interval()
+                yield from self._close_interval()
 
-    def _cancel(self, stop: int) -> Floats:
+    def _cancel(self, stop: int) -> Work[Floats]:
         mic = self._mic.past().raw(self._aligned.now, stop)
-        echo, found = self._aligned.cancel(stop), self._steering.found
+        echo, found = (yield from self._aligned.cancel(stop)), self._steering.found
         if not all(found) and self.settings.delay_ms is None:
             echo[np.logical_not(found)] = 0
         self._pieces.append(echo)
         return mic - echo
 
-    def _close_interval(self, final: bool = False) -> None:
+    def _close_interval(self, final: bool = False) -> Work[None]:
         """The stream's last, partial interval is only handed on."""
         a, steering, start, now = self._aligned, self._steering, self._start, self._aligned.now
+        yield INTERVAL_COST * (now - start) * self._mic.count
         regressors, usable = a.read_regressors(start), a.is_usable(start)
         (mic, present), played = self._mic.read_present(start, now), regressors[:, a.taps - 1 :]
         left = mic - np.concatenate(self._pieces, axis=1)
@@ -164,7 +177,7 @@ class Tracker:
                 echo = convolve(regressors, weights)
             spectra = self._scorer.spectra(mic, expected := echo * present, left, played)
             scores = self._scorer.score(mic, expected, spectra) if scored else None
-            steering.update(active, powers, scores)
+            yield from steering.update(active, powers, scores)
         for each in mic, present, echo, regressors, *(spectra or ()):
             each.flags.writeable = False
         interval = Interval(

@@ -5,7 +5,8 @@ import numpy as np
 from rtlms.alignment.echoes import echo_onsets
 from rtlms.alignment.shares import shares_by_lag
 from rtlms.arrays import Floats
-from rtlms.dsp.fir import convolve
+from rtlms.dsp.fir import convolve_long
+from rtlms.dsp.work import Work
 from rtlms.settings import MAX_ECHOES, MAX_TOTAL_TAPS
 from rtlms.tracking.aligned_filter import AlignedFilter
 from rtlms.tracking.delay_search import DelaySearch
@@ -38,7 +39,7 @@ class WindowPlanner:
         if not any(lag in each for each in self._aligned.windows):
             self.unmodelled_ms = lag * 1000 / self._aligned.samplerate
 
-    def plan(self, age: int, steady_since: int, leak: float) -> list[int] | None:
+    def plan(self, age: int, steady_since: int, leak: float) -> Work[list[int] | None]:
         """The first lag of each window, if they should change now."""
         a = self._aligned
         if a.settings.frozen or not (age in SEARCHES or (age and age % SEARCHES[-1] == 0)):
@@ -54,42 +55,46 @@ class WindowPlanner:
             return None
         start = max(steady_since, a.now - round(SEARCH_S * a.samplerate))
         mic, present = a.mic.read_present(start, a.now)
-        echo = convolve(a.read_reference(start - a.taps + 1, a.now), a.save().weights) * present
-        lag = self._find(start, mic, mic - echo)
+        reference = yield from a.read_long(start - a.taps + 1, a.now)
+        echo = (yield from convolve_long(reference, a.save().weights)) * present
+        lag = yield from self._find(start, mic, mic - echo)
         taps = (len(starts) + 1) * parts[0].size
         if a.settings.delay_ms is not None or len(starts) >= MAX_ECHOES or taps > MAX_TOTAL_TAPS:
             if lag is not None:
                 self.note_unmodelled(lag + a.lead_in)
             return None
         if lag is None and age >= SHAPED:
-            lag = self._past_a_late_onset(parts, start, mic - echo)
+            lag = yield from self._past_a_late_onset(parts, start, mic - echo)
         return None if lag is None else [*starts, lag]
 
-    def _find(self, start: int, mic: Floats, residual: Floats) -> int | None:
+    def _find(self, start: int, mic: Floats, residual: Floats) -> Work[int | None]:
         """Where a window would cover an echo that is still in the residual."""
         a = self._aligned
-        for m, delay in enumerate(self._search.search(start, residual)):
+        for m, delay in enumerate((yield from self._search.search(start, residual))):
             if delay and not any(delay.peak in each for each in a.windows):
                 lag, least = delay.first_arrival - a.lead_in, LEAST_SHARES[delay.sure]
-                before, after = self._shares_around(lag, start, residual[m])
+                before, after = yield from self._shares_around(lag, start, residual[m])
                 faintest = LEAST_ECHO * float(mic[m] @ mic[m]) / float(residual[m] @ residual[m])
                 if after > max(least, faintest, RISE * before):
                     return self._free(lag, delay.peak)
         return None
 
-    def _shares_around(self, lag: int, start: int, residual: Floats) -> tuple[float, float]:
+    def _shares_around(self, lag: int, start: int, residual: Floats) -> Work[tuple[float, float]]:
         """What the lags just before this one, and just after it, explain of the residual."""
         a, span = self._aligned, round(ECHO_S * self._aligned.samplerate)
         early = round(a.lag) - lag + span
-        reference = a.read_reference(start + early - 2 * span, a.now + early)[: a.reference.count]
-        shares = shares_by_lag(reference, residual, a.samplerate)
+        reference = yield from a.read_long(start + early - 2 * span, a.now + early)
+        played = reference[: a.reference.count]
+        shares = yield from shares_by_lag.in_pieces(played, residual, a.samplerate)
         return float(shares[:span].sum()), float(shares[span : 2 * span].sum())
 
     def _free(self, lag: int, peak: int) -> int:
         """A window starts where the one before it ends, rather than overlap its end."""
         return max([lag, *(each.stop for each in self._aligned.windows if each.stop <= peak)])
 
-    def _past_a_late_onset(self, parts: list[Floats], start: int, residual: Floats) -> int | None:
+    def _past_a_late_onset(
+        self, parts: list[Floats], start: int, residual: Floats
+    ) -> Work[int | None]:
         """The end of a window that cuts an echo's tail off, if the residual has that tail."""
         a = self._aligned
         for window, part in zip(a.windows, parts, strict=True):
@@ -97,7 +102,8 @@ class WindowPlanner:
                 continue
             padded = np.pad(part, ((0, 0), (0, 0), (0, a.taps)))  # the window hides its decay
             for taps, left in zip(padded, residual, strict=True):
-                late = max(echo_onsets(taps, a.samplerate)[1:], default=0) > CUT_SHARE * a.taps
-                if late and self._shares_around(window.stop, start, left)[1] > LEAST_SHARES[False]:
-                    return window.stop
+                if max(echo_onsets(taps, a.samplerate)[1:], default=0) > CUT_SHARE * a.taps:
+                    _, after = yield from self._shares_around(window.stop, start, left)
+                    if after > LEAST_SHARES[False]:
+                        return window.stop
         return None

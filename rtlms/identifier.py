@@ -14,9 +14,11 @@ from rtlms.errors import UsageError
 from rtlms.findings.board import Board
 from rtlms.findings.echo import EchoWatch
 from rtlms.findings.signals import SignalWatch
+from rtlms.measurement.audit.audit import Audit
+from rtlms.measurement.audit.signal import ProcessedSignal, levels_db
 from rtlms.measurement.measurement import Measurement
-from rtlms.settings import Settings
-from rtlms.snapshot import Coefficients, Event, Metrics, Snapshot
+from rtlms.settings import Settings, check_stream
+from rtlms.snapshot import Coefficients, Event, Metrics, MicState, Snapshot
 from rtlms.tracking.interval import Interval, Levels
 from rtlms.tracking.tracker import Tracker
 
@@ -26,8 +28,9 @@ class Identifier:
 
     The result does not depend on how the stream is cut into blocks. `listener` is given each
     `Metrics` row and each `Event`. If the reference is a channel of the same file or device as
-    the microphones, `mic_channels` gives their numbers there. An identifier belongs to one thread
-    at a time.
+    the microphones, `mic_channels` gives their numbers there. The first `processed` microphones
+    each have the output of the user's own canceller beside them, which is audited. An identifier
+    belongs to one thread at a time.
     """
 
     def __init__(
@@ -39,10 +42,13 @@ class Identifier:
         listener: Callable[[Metrics | Event], object] | None = None,
         *,
         mic_channels: Sequence[int] | None = None,
+        processed: int = 0,
     ) -> None:
         settings = settings or Settings()
+        check_stream(samplerate, references, mics, processed)
         settings.check_stream(samplerate, references, mics)
         self.samplerate, self.references, self.mics = samplerate, references, mics
+        self.processed, self._output = processed, ProcessedSignal(samplerate, processed)
         self._listener, self._mic_channels = listener, mic_channels
         self._tracker = Tracker(samplerate, settings, references, mics, self._take)
         self._board = Board(samplerate, mics, self._emit)
@@ -55,7 +61,9 @@ class Identifier:
     def settings(self) -> Settings:
         return self._tracker.settings
 
-    def process(self, reference: ArrayLike, mic: ArrayLike) -> Floats:
+    def process(
+        self, reference: ArrayLike, mic: ArrayLike, processed: ArrayLike | None = None
+    ) -> Floats:
         """Take (frames,) or (frames, channels) of each; return the residual that is ready.
 
         Up to 25 ms are held back and, when the microphone leads the reference, that lead too.
@@ -70,6 +78,8 @@ class Identifier:
                 f"The reference is {x.shape} and the microphone {d.shape}.\nGive equally many "
                 f"frames of each, with {self.references} and {self.mics} channels."
             )
+        if self.processed or processed is not None:
+            self._output.append(processed, len(heard))
         residual = self._tracker.process(played, heard)
         return residual[:, 0] if self._flat else residual
 
@@ -79,6 +89,7 @@ class Identifier:
         self._dropped_frames += frames
         self._emit(Event(at, "gap", {"frames": frames}))
         self._signals.frames_lost(at, frames, self._dropped_frames)
+        self._output.skip(frames)
         return self._tracker.skip(frames)
 
     def flush(self) -> Floats:
@@ -124,10 +135,14 @@ class Identifier:
             dropped_frames=self._dropped_frames,
             reference_db=tuple(decibels(each.power) for each in played),
             reference_peak_db=tuple(decibels(each.peak**2) for each in played),
-            mics=tuple(map(run.state, range(self.mics))),
+            mics=tuple(map(self._mic_state, range(self.mics))),
             findings=self._board.all,
             coefficients=Coefficients(weights, weights_offset, groups[1]),
         )
+
+    def _mic_state(self, m: int) -> MicState:
+        state = self._run.state(m)
+        return replace(state, processed=self._audits[m].result()) if m < self.processed else state
 
     def _emit(self, item: Metrics | Event) -> None:
         if self._listener:
@@ -138,6 +153,7 @@ class Identifier:
         self._run = Measurement(self.samplerate, self.references, self.mics)
         now = self._tracker.estimate().frame
         self._echoes = EchoWatch(now, self._run, self._board, self._mic_channels)
+        self._audits = [Audit(self.samplerate, m, self._run) for m in range(self.processed)]
 
     def _take(self, interval: Interval) -> None:
         timebase = interval.estimate.timebase
@@ -148,10 +164,14 @@ class Identifier:
                 self._emit(Event(change.frame, "lock", {"ir_offset_samples": offset}))
         self._signals.update(interval, self._run)
         self._echoes.update(interval)
+        output = self._output.until(interval.stop)
+        for audit in self._audits:
+            audit.add(interval, output)
         if not interval.final:
             self._board.expire(interval.stop)
+            levels = dict(enumerate(levels_db(output, interval.start), 1))
             for row in self._run.rows(interval) if self._listener else ():
-                self._emit(row)
+                self._emit(replace(row, processed_db=levels[row.mic]) if row.mic in levels else row)
 
 
 def warm_up(settings: Settings | None = None) -> None:

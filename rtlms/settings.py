@@ -97,7 +97,7 @@ class Settings:
             )
 
 
-def check_stream(samplerate: int, references: int = 1, mics: int = 1) -> None:
+def check_stream(samplerate: int, references: int = 1, mics: int = 1, processed: int = 0) -> None:
     """Refuse a stream that is past the limits with any settings."""
     if not MIN_SAMPLERATE <= samplerate <= MAX_SAMPLERATE:
         raise UsageError(
@@ -113,4 +113,9 @@ def check_stream(samplerate: int, references: int = 1, mics: int = 1) -> None:
         raise UsageError(
             f"There are {mics} microphone channels, but 1 to {MAX_MICS} can be used.\n"
             "Choose them with --mic-channels."
+        )
+    if not 0 <= processed <= mics:
+        raise UsageError(
+            f"There are {processed} processed channels, but each belongs to one of the {mics} "
+            "microphone channels.\nChoose them with --processed-channels."
         )

@@ -65,6 +65,7 @@ class Metrics:
     rho: float | None  # the strength of its attraction
     double_talk: bool
     sounding: Sounding = "nobody"
+    processed_db: float | None = None  # as it came, so later by its latency
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,52 @@ class Stretch:
     start_s: float
     end_s: float
     erle_db: float
+
+
+@dataclass(frozen=True)
+class Leak:
+    """A stretch in which echo got through the user's canceller, on the microphone's clock."""
+
+    start_s: float
+    end_s: float
+    erle_db: float  # how much of the echo it still removed
+    echo_db: float  # the level of what got through
+    #: What coincided: `start`, `delay_jump`, `path_moved`, `clipping`, `double_talk`, `drift`.
+    causes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A stretch in which the user's canceller took the near talker's words away."""
+
+    start_s: float
+    end_s: float
+    loss_db: float
+
+
+@dataclass(frozen=True)
+class Processed:
+    """The audit of the user's own canceller, from its output. Ratios are without `gain_db`."""
+
+    latency_ms: float | None = None  # behind the microphone
+    drift_ppm: float | None = None  # positive when the latency grows
+    gain_db: float | None = None  # of sound that it lets pass; taken as 0 if nothing shows it
+    erle_db: float | None = None  # wherever the echo sounded alone, its start included
+    linear_erle_db: float | None = None  # our filter's, over the same stretches
+    converged_s: float | None = None  # from the echo's first sound
+    converged_erle_db: float | None = None  # from then on
+    echo_db: float | None = None  # its level where the echo sounded alone, less its noise
+    talker_loss_db: float | None = None  # in double talk
+    half_duplex: bool = False
+    #: The latest of each; how many there were in all; and how long they lasted.
+    leaks: tuple[Leak, ...] = ()
+    leak_count: int = 0
+    leak_s: float = 0.0
+    cuts: tuple[Cut, ...] = ()
+    cut_count: int = 0
+    cut_s: float = 0.0
+    #: Why `latency_ms`, `gain_db`, `erle_db` or `talker_loss_db` is None, by its name.
+    withheld: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -98,6 +145,7 @@ class MicState:
     #: What the residual was made of while the echo sounded, as shares that sum to 1: `noise`,
     #: `talker`, `distortion`, `gain_changes`, `path_changes`, `long_tail` and `unexplained`.
     shares: Mapping[str, float] = field(default_factory=dict)
+    processed: Processed | None = None  # if this microphone has a processed signal
 
 
 @dataclass(frozen=True)

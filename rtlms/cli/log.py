@@ -77,7 +77,8 @@ def command(
 
 
 def _demo_room(devices: DeviceFlags, setup: DeviceSetup) -> "Source":
-    if not setup.plays or devices != DeviceFlags(samplerate=devices.samplerate):
+    chosen = devices != DeviceFlags(samplerate=devices.samplerate)
+    if chosen or setup.processed_channels or not setup.plays:
         raise UsageError(
             "--demo uses no device and brings its own probe.\nLeave out either it or those options."
         )
@@ -104,13 +105,17 @@ def _doing(plan: "Plan", setup: DeviceSetup) -> str:
         where = f"{numbers('input', plan.reference_channels)} of '{device.name}'"
         reference = f"Playing nothing: the reference is {where}."
     mics = f"{numbers('input', plan.mic_channels)} of '{plan.input.name}'"
-    return f"{reference}\nListening to {mics} at {plan.samplerate} Hz."
+    lines = [reference, f"Listening to {mics} at {plan.samplerate} Hz."]
+    if plan.processed_channels:
+        name = (plan.processed or plan.input).name
+        lines.append(f"Auditing {numbers('input', plan.processed_channels)} of '{name}'.")
+    return "\n".join(lines)
 
 
 def _storing(source: "Source", folder: Path, storage: Storage) -> str:
     if not storage.audio:
         return f"No audio is stored; the figures and paths go to {folder}"
-    rate = 4 * (source.references + 2 * source.mics) * source.samplerate * 3600
+    rate = 4 * (source.references + 2 * source.mics + source.processed) * source.samplerate * 3600
     cap = f", up to {storage.max_bytes / 1e6:,.0f} MB" if storage.max_bytes else ""
     size = f"{rate / 1e9:.1f} GB an hour{cap}"
     return f"Audio is being stored in {folder} ({size}); --no-audio stores none."

@@ -98,6 +98,10 @@ class ChannelFlags:
         str | None,
         option("1,2", "The reference. Live, these are inputs, and nothing is played."),
     ] = None
+    processed_channels: Annotated[
+        str | None,
+        option("1,2", "Your canceller's output, a channel for each microphone, to audit it."),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,7 @@ class FileFlags:
             raw_samplerate=self.raw_samplerate,
             raw_format=self.raw_format,
             raw_channels=self.raw_channels,
+            processed_channels=parse_channels(channels.processed_channels),
         )
 
 
@@ -132,6 +137,9 @@ class DeviceFlags:
     reference_device: Annotated[
         str | None,
         option("NAME", "Record the reference: 'system' for what the computer plays, or an input."),
+    ] = None
+    processed_device: Annotated[
+        str | None, option("NAME", "The input that has your canceller's output, to audit it.")
     ] = None
     output_channels: Annotated[
         str | None, option("1,2", "Where to play; each is a reference. [default: 1]")
@@ -156,6 +164,8 @@ class DeviceFlags:
             samplerate=self.samplerate,
             probe=self.probe or (ROOM_PROBE if filter.preset else DeviceSetup.probe),
             level_db=self.level_db,
+            processed_device=self.processed_device,
+            processed_channels=parse_channels(channels.processed_channels),
         )
         if not setup.plays and (self.probe or self.output_device or self.output_channels):
             raise UsageError(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from rtlms.cli.options import ChannelFlags, FileFlags, FilterFlags, GateFlags, StorageFlags
+from rtlms.cli.options import ChannelFlags, FileFlags, FilterFlags, GateFlags, StorageFlags, option
 from rtlms.cli.terminal import JsonOption
 
 
@@ -18,6 +18,9 @@ def command(
     channels: ChannelFlags,
     files: FileFlags,
     gate: GateFlags,
+    processed: Annotated[
+        Path | None, option("FILE", "Your own canceller's output, to audit it.")
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Identify the echo path in recordings.
@@ -31,5 +34,5 @@ def command(
     from rtlms.cli.job import run_job
     from rtlms.worker.replay import open_recording
 
-    source, stored = open_recording(recordings, selection, filter.settings)
+    source, stored = open_recording(recordings, selection, filter.settings, processed)
     run_job(source, stored or settings, folder, storage, gate, json=json)

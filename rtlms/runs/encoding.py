@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from rtlms.settings import Settings
-from rtlms.snapshot import Finding, Metrics, MicState, Snapshot, Stretch
+from rtlms.snapshot import Cut, Finding, Leak, Metrics, MicState, Processed, Snapshot, Stretch
 
-METRICS_HEADER = (
-    "time_s,mic,reference_db,mic_db,residual_db,erle_db,delay_ms,drift_ppm,mu,rho,double_talk,"
-    "sounding\n"
+#: The columns of `metrics.csv` that every run has, all of them numbers.
+METRICS_NUMBERS = (
+    *("time_s", "mic", "reference_db", "mic_db", "residual_db", "erle_db", "delay_ms"),
+    *("drift_ppm", "mu", "rho", "double_talk"),
 )
 
 
@@ -43,12 +44,19 @@ def json_line(value: Any) -> str:
     return json.dumps(plain(value)) + "\n"
 
 
-def metrics_line(row: Metrics) -> str:
+def metrics_header(audited: bool) -> str:
+    """An `audited` run has a processed signal."""
+    return ",".join([*METRICS_NUMBERS, "sounding", *["processed_db"] * audited]) + "\n"
+
+
+def metrics_line(row: Metrics, audited: bool = False) -> str:
     """A line of `metrics.csv`. What is unknown is left empty."""
+    processed = f",{_cell(row.processed_db, '.2f')}" if audited else ""
     return (
         f"{row.time_s:.3f},{row.mic},{row.reference_db:.2f},{row.mic_db:.2f},{row.residual_db:.2f},"
         f"{_cell(row.erle_db, '.2f')},{_cell(row.delay_ms, '.3f')},{_cell(row.drift_ppm, '.2f')},"
-        f"{_cell(row.mu, '.4g')},{_cell(row.rho, '.4g')},{int(row.double_talk)},{row.sounding}\n"
+        f"{_cell(row.mu, '.4g')},{_cell(row.rho, '.4g')},{int(row.double_talk)},{row.sounding}"
+        f"{processed}\n"
     )
 
 
@@ -107,6 +115,10 @@ def _read_mic(fields: dict[str, Any]) -> MicState:
     fields.setdefault("recent_erle_db", fields["erle_db"])  # which is what version 1's ERLE was
     if fields.get("worst"):
         fields["worst"] = Stretch(**fields["worst"])
+    if audit := fields.get("processed"):
+        audit["leaks"] = [Leak(**_frozen(each)) for each in audit["leaks"]]
+        audit["cuts"] = [Cut(**each) for each in audit["cuts"]]
+        fields["processed"] = Processed(**_frozen(audit))
     return MicState(**_frozen(fields))
 
 

@@ -26,8 +26,7 @@ from rtlms.sources.files.reader import native_name
 Audio = Literal["capture", "residual"]
 _AUDIO_FILES = {"capture": storage.CAPTURE, "residual": storage.RESIDUAL}
 _HEADER_BYTES = len(encoding.wav_header(1, 1, 0))
-_COLUMNS = encoding.METRICS_HEADER.strip().split(",")
-_NUMBERS = _COLUMNS[: _COLUMNS.index("sounding")]
+_SOUNDING = len(encoding.METRICS_NUMBERS)  # its column
 _BLOCK_BYTES = 1 << 22
 #: Windows refuses to open a file in the instant in which it is replaced.
 _REPLACING_S = 0.05
@@ -61,6 +60,11 @@ class Run:
             self.settings = Settings(**self.info["settings"])
             roles = [channel["role"] for channel in self.info["channels"]]
             self.references, self.mics = roles.count("reference"), roles.count("mic")
+            #: How many of the microphones have a processed signal.
+            self.processed: int = roles.count("processed")
+        self._numbers = {name: column for column, name in enumerate(encoding.METRICS_NUMBERS)}
+        if self.processed:
+            self._numbers["processed_db"] = _SOUNDING + 1
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -102,7 +106,9 @@ class Run:
         Only `sounding` is text, which is empty in a run of version 1.
         """
         blocks = list(self.metric_blocks())
-        columns = {name: np.hstack([[], *(each[name] for each in blocks)]) for name in _NUMBERS}
+        columns = {
+            name: np.hstack([[], *(each[name] for each in blocks)]) for name in self._numbers
+        }
         sounding = np.hstack([np.array([], str), *(each["sounding"] for each in blocks)])
         return columns | {"sounding": sounding}
 
@@ -113,12 +119,13 @@ class Run:
                 file.readline()
                 while text := _whole_lines("".join(file.readlines(_BLOCK_BYTES))):
                     # Twice, because one pass fills only every other cell of an empty stretch.
-                    rows = text.replace(",,", ",nan,").replace(",,", ",nan,").splitlines()
-                    table = np.loadtxt(rows, delimiter=",", ndmin=2, usecols=range(len(_NUMBERS)))
+                    text = text.replace(",,", ",nan,").replace(",,", ",nan,")
+                    rows, columns = text.replace(",\n", ",nan\n").splitlines(), self._numbers
+                    table = np.loadtxt(rows, delimiter=",", ndmin=2, usecols=[*columns.values()])
                     sounding = np.full(len(table), "")
                     if self.has_whole_run_figures:
-                        sounding = np.array([row.rpartition(",")[2] for row in rows])
-                    yield dict(zip(_COLUMNS, [*table.T, sounding], strict=True))
+                        sounding = np.array([row.split(",")[_SOUNDING] for row in rows])
+                    yield dict(zip(columns, table.T, strict=True)) | {"sounding": sounding}
 
     def events(self) -> list[Event]:
         """All events, in the order in which they were written."""
@@ -173,6 +180,7 @@ def _reading(path: Path) -> Iterator[Path]:
         raise RtlmsError(f"{path} cannot be read: {error.strerror}.") from error
     except (
         ValueError,
+        IndexError,
         KeyError,
         TypeError,
         EOFError,

@@ -28,15 +28,16 @@ class RunSource(Source):
     def __init__(self, run: Run, adjust: Callable[[Settings], Settings]) -> None:
         self._run = run
         self._adjust = adjust
-        self._samples = _open_samples(run)
+        self._samples = open_samples(run)
         self.samplerate, self.references, self.mics = run.samplerate, run.references, run.mics
+        self.processed = run.processed
         self.true_path, self.mic_channels = self._samples.true_path, self._samples.mic_channels
         # A replay that the user ended early covers only the start of its files.
         self._end = None
         if not run.info["capture"] and run.summary["complete"]:
             self._end = run.summary["frames"]
         self.frames = self._end or self._samples.frames
-        self._position = self._samples.first_frame if isinstance(self._samples, _Capture) else 0
+        self._position = self._samples.first_frame
         self._lost_until = 0
 
         marks = [
@@ -101,11 +102,12 @@ class _Capture(Source):
                 "Its result can still be read with rtlms report and rtlms export."
             )
         self.first_frame, self.frames = span.start, len(span)
-        self.references = run.references
+        self.samplerate, self.references = run.samplerate, run.references
+        self.mics, self.processed = run.mics, run.processed
         source = run.info["source"]
         if source["kind"] == "device" and not (source.get("output") or source.get("reference")):
             self.mic_channels = tuple(source["mic_channels"])
-        self._audio = BlockReader(run.audio("capture"), run.references + run.mics)
+        self._audio = BlockReader(run.audio("capture"), run.references + run.mics + run.processed)
 
     def describe(self) -> Mapping[str, Any]:
         return {"kind": "capture"}
@@ -114,11 +116,11 @@ class _Capture(Source):
         block = self._audio.read(frames)
         if not len(block):
             return None
-        return Block(block[:, : self.references], block[:, self.references :])
+        return Block.from_columns(block, self.references, self.mics)
 
 
-def _open_samples(run: Run) -> _Capture | FileSource:
-    """A run's own capture, or else whatever it was a replay of."""
+def open_samples(run: Run) -> _Capture | FileSource:
+    """A run's own capture, or else whatever it was a replay of: blocks from `first_frame` on."""
     seen = set()
     while (
         not run.info["capture"] and run.info["source"]["kind"] == "run" and run.folder not in seen

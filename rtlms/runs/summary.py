@@ -28,7 +28,9 @@ def summarize(snapshot: Snapshot, complete: bool = True) -> dict[str, Any]:
             "drift_ppm": snapshot.drift_ppm,
             "dropped_frames": snapshot.dropped_frames,
             "mics": [
-                {"mic": number} | {name: getattr(mic, name) for name in _MIC_FIGURES}
+                {"mic": number}
+                | {name: getattr(mic, name) for name in _MIC_FIGURES}
+                | ({"processed": mic.processed} if mic.processed else {})
                 for number, mic in enumerate(snapshot.mics, 1)
             ],
             "findings": snapshot.findings,

@@ -7,8 +7,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rtlms.arrays import Floats
 from rtlms.errors import UsageError
 from rtlms.runs import encoding
@@ -53,7 +51,7 @@ class RunWriter:
     ) -> None:
         self.folder = folder
         self.storage = storage
-        self._durable = source.live
+        self._durable, self._audited = source.live, source.processed > 0
         self._result_bytes = 0
         self._synced = time.monotonic()
         self._shelves = [Shelf(AUDIO_SHARE), Shelf(PATHS_SHARE), Shelf(ROWS_SHARE)]
@@ -65,7 +63,7 @@ class RunWriter:
             part_bytes = min(part_bytes, storage.max_bytes // PARTS_IN_CAP)
             _check_cap(storage.max_bytes, source, settings)
         capture = capture and storage.audio
-        channels = source.mics + capture * source.references
+        channels = source.mics + capture * (source.references + source.processed)
         part_frames = part_bytes // (4 * channels)
 
         names.check_free(folder)
@@ -78,7 +76,8 @@ class RunWriter:
         try:
             replace_file(folder / names.INFO, encoding.json_document(info), self._durable)
             self._events = self._text(names.EVENTS, "", part_bytes, rows)
-            self._metrics = self._text(names.METRICS, encoding.METRICS_HEADER, part_bytes, rows)
+            header = encoding.metrics_header(self._audited)
+            self._metrics = self._text(names.METRICS, header, part_bytes, rows)
             self._capture = self._residual = None
             layout = (source.samplerate, part_frames, audio)
             if capture:
@@ -108,10 +107,9 @@ class RunWriter:
             lines = ({"sample": each.sample, "kind": each.kind, **each.data} for each in events)
             self._events.write("".join(map(encoding.json_line, lines)))
         if rows := [item for item in batch.items if isinstance(item, Metrics)]:
-            self._metrics.write("".join(map(encoding.metrics_line, rows)))
+            self._metrics.write("".join(encoding.metrics_line(row, self._audited) for row in rows))
         if self._capture:
-            block = batch.capture
-            frames = np.hstack([block.reference, block.mic]) if block else None
+            frames = batch.capture.columns() if batch.capture else None
             _extend(self._capture, frames, batch.frames_in)
         if self._residual:
             _extend(self._residual, batch.residual, batch.frames_out)
@@ -203,7 +201,11 @@ def _check_cap(max_bytes: int, source: Source, settings: Settings) -> None:
 
 
 def _info(source: Source, settings: Settings, storage: Storage) -> dict[str, Any]:
-    roles = [("reference", source.references), ("mic", source.mics)]
+    roles = [
+        ("reference", source.references),
+        ("mic", source.mics),
+        ("processed", source.processed),
+    ]
     return {
         "format_version": names.FORMAT_VERSION,
         "started": datetime.now(UTC).isoformat(timespec="milliseconds"),

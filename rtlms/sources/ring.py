@@ -15,7 +15,7 @@ class Ring:
     """
 
     def __init__(self, capacity: int, channels: int) -> None:
-        self.capacity = capacity
+        self.capacity, self.channels = capacity, channels
         self._frames = np.full((capacity, channels), 0, np.float32)  # touches every page now
         self._written = 0
         self._read = 0

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.settings import Settings
@@ -17,6 +19,22 @@ class Block:
 
     reference: Floats  # (frames, references)
     mic: Floats  # (frames, mics)
+    processed: Floats | None = None  # (frames, processed), if the source has any
+
+    @classmethod
+    def from_columns(cls, frames: Floats, references: int, mics: int) -> "Block":
+        """Views of what `columns` gives."""
+        end = references + mics
+        processed = frames[:, end:] if frames.shape[1] > end else None
+        return cls(frames[:, :references], frames[:, references:end], processed)
+
+    @property
+    def signals(self) -> list[Floats]:
+        return [each for each in (self.reference, self.mic, self.processed) if each is not None]
+
+    def columns(self) -> Floats:
+        """All signals side by side, as a capture stores them."""
+        return np.hstack(self.signals)
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,8 @@ class Source(ABC):
     samplerate: int
     references: int
     mics: int
+    #: Channels of the user's own canceller's output: one for each of the first so many microphones.
+    processed: int = 0
     #: Where the reference and the microphones share one file or device: the latter's channels.
     mic_channels: tuple[int, ...] | None = None
     #: The length, where it is known. It serves for progress; only `read` says where the end is.

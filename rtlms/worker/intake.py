@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rtlms.arrays import Floats
 from rtlms.sources.source import Block, Gap, Item, Source
 from rtlms.worker.recorder import Recorder
 
@@ -123,18 +124,20 @@ class LiveIntake(Intake):
 
     def _next_block(self, frames: int) -> Block:
         """Up to `frames` of the sound that waits before any other item."""
-        references = [np.empty((0, self._source.references), np.float32)]
-        mics = [np.empty((0, self._source.mics), np.float32)]
+        references, mics = self._source.references, self._source.mics
+        pieces: list[Floats] = [
+            np.empty((0, references + mics + self._source.processed), np.float32)
+        ]
         while frames and self._waiting and isinstance(block := self._waiting[0], Block):
-            if len(block.mic) > frames:
-                self._waiting[0] = Block(block.reference[frames:], block.mic[frames:])
+            columns = block.columns()
+            if len(columns) > frames:
+                self._waiting[0] = Block.from_columns(columns[frames:], references, mics)
             else:
                 self._waiting.popleft()
-            references.append(block.reference[:frames])
-            mics.append(block.mic[:frames])
-            frames -= len(mics[-1])
-            self._waiting_frames -= len(mics[-1])
-        return Block(np.concatenate(references), np.concatenate(mics))
+            pieces.append(columns[:frames])
+            frames -= len(pieces[-1])
+            self._waiting_frames -= len(pieces[-1])
+        return Block.from_columns(np.concatenate(pieces), references, mics)
 
     # The rest runs on the intake's thread.
 

@@ -20,8 +20,14 @@ class Listener:
     def audio(self, mic: Floats, residual: Floats) -> None:
         """The next frames of both, aligned, as (frames, mics). They may be kept."""
 
+    def processed_audio(self, processed: Floats) -> None:
+        """After each `audio`, if the source has a processed signal: the same frames of that."""
+
     def snapshot(self, snapshot: Snapshot) -> None:
         """The state after every `snapshot_every_s` of the stream."""
+
+    def compared_snapshot(self, snapshot: Snapshot) -> None:
+        """The second identifier's state, straight after each `snapshot`."""
 
     def restarted(self) -> None:
         """A recording began in mid-stream, so time and learning start again from nothing."""

@@ -135,7 +135,7 @@ class Recorder:
             self._end_unstored()
             size = BATCH_BYTES + (0 if batch.residual is None else batch.residual.nbytes)
             if batch.capture:
-                size += batch.capture.reference.nbytes + batch.capture.mic.nbytes
+                size += sum(each.nbytes for each in batch.capture.signals)
             self._submit(lambda: self._writer.append(batch), size)
             return
         if self._unstored_from is None:

@@ -25,13 +25,15 @@ class Session:
         self._source = source
         self._listener = listener
         self._items: list[Metrics | Event] = []
-        self.identifier = self._new_identifier(settings, self._items.append)
+        self.identifier = self._new_identifier(settings, self._items.append, source.processed)
         self.compared: Identifier | None = None
         self._compared_from = 0
         #: The frames that have gone in, and those that have come out.
         self.frames = self._frames_out = 0
         self.dropped_frames = 0
-        self._waiting_mic: Floats = np.empty((0, source.mics), np.float32)
+        #: The microphones, and any processed signal beside them, whose residual is still to come.
+        self._waiting_mic: Floats = np.empty((0, source.mics + source.processed), np.float32)
+        self._no_residual = self._waiting_mic[:, : source.mics]
         self._findings: dict[tuple[str, int | None], tuple[Finding, ...]] = {}
         self._listener_interval = self._interval(every_s)
         self._path_interval = 0
@@ -40,11 +42,11 @@ class Session:
         self._skipped_but_captured = 0
 
     def _new_identifier(
-        self, settings: Settings, listener: Callable[[Metrics | Event], object]
+        self, settings: Settings, listener: Callable[[Metrics | Event], object], processed: int = 0
     ) -> Identifier:
         source = self._source
         stream = source.samplerate, settings, source.references, source.mics
-        return Identifier(*stream, listener, mic_channels=source.mic_channels)
+        return Identifier(*stream, listener, mic_channels=source.mic_channels, processed=processed)
 
     def _interval(self, seconds: float | None) -> int:
         return max(round(seconds * self._source.samplerate), 1) if seconds else 0
@@ -109,10 +111,11 @@ class Session:
         self._listener.compared_item(item)
 
     def process(self, block: Block) -> None:
-        residual = self.identifier.process(block.reference, block.mic)
+        residual = self.identifier.process(block.reference, block.mic, block.processed)
         if self.compared:
             self.compared.process(block.reference, block.mic)
-        self._hand_on(block.mic, residual)
+        heard = block.mic if block.processed is None else np.hstack([block.mic, block.processed])
+        self._hand_on(heard, residual)
 
     def skip(self, gap: Gap) -> None:
         recorder, end = self.recorder, self._recording_end
@@ -123,7 +126,7 @@ class Session:
         if self.compared:
             self.compared.skip(gap.frames)
         self.dropped_frames += gap.frames
-        self._hand_on(np.zeros((gap.frames, self._source.mics), np.float32), residual)
+        self._hand_on(np.zeros((gap.frames, self._waiting_mic.shape[1]), np.float32), residual)
 
     def abandon(self) -> None:
         """Account for the recorded frames after the last one: there is no time left for them."""
@@ -141,7 +144,7 @@ class Session:
             data["captured"] = True
             self._skipped_but_captured += frames
             self.note([self._replay_needed(recorder, 0)])
-        recorder.append(0, self._waiting_mic[:0], [Event(self.frames, "gap", data)])
+        recorder.append(0, self._no_residual, [Event(self.frames, "gap", data)])
 
     def _replay_needed(self, recorder: Recorder, waiting: int) -> Finding:
         seconds = (self._skipped_but_captured + waiting) / self._source.samplerate
@@ -160,7 +163,7 @@ class Session:
     def tell(self) -> None:
         """Hand on the events that came without audio, as a change of settings does."""
         if self._items:
-            self._hand_on(self._waiting_mic[:0], self._waiting_mic[:0])
+            self._hand_on(self._waiting_mic[:0], self._no_residual)
 
     def note(self, findings: Iterable[Finding]) -> None:
         """Take up findings from outside the identifier. One that starts or ends is an event."""
@@ -202,13 +205,17 @@ class Session:
             mic = np.concatenate([self._waiting_mic, mic])
         self._waiting_mic = mic[len(residual) :]
         if len(residual):
-            self._listener.audio(mic[: len(residual)], residual)
+            self._listener.audio(mic[: len(residual), : self._source.mics], residual)
+            if self._source.processed:
+                self._listener.processed_audio(mic[: len(residual), self._source.mics :])
 
         def passed(interval: int) -> bool:
             return interval > 0 and self.frames // interval > before // interval
 
         if passed(self._listener_interval):
             self._listener.snapshot(self.snapshot())
+            if self.compared:
+                self._listener.compared_snapshot(self.compared.snapshot())
         if self.recorder and passed(self._path_interval):
             self.recorder.store_path(self.snapshot())
 

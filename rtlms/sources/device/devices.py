@@ -77,10 +77,18 @@ class Plan:
     reference_channels: tuple[int, ...]
     output: Device | None = None
     reference: Device | None = None
+    #: Channels of `processed`, or else of `input`.
+    processed_channels: tuple[int, ...] = ()
+    processed: Device | None = None
+
+    @property
+    def input_channels(self) -> tuple[int, ...]:
+        """What is taken from `input`, besides any reference."""
+        return self.mic_channels + (() if self.processed else self.processed_channels)
 
     @property
     def names(self) -> str:
-        devices = (self.input, self.output, self.reference)
+        devices = (self.input, self.output, self.reference, self.processed)
         return " and ".join(dict.fromkeys(f"'{device.name}'" for device in devices if device))
 
     @property
@@ -99,7 +107,9 @@ class Plan:
     @property
     def reference_samplerate(self) -> int:
         """The rate at which the reference is played or recorded."""
-        device = self.output or self.reference or self.input
+        return self.samplerate_of(self.output or self.reference or self.input)
+
+    def samplerate_of(self, device: Device) -> int:
         converts = device.is_plugin or device.host_api == LOOPBACK_API
         own = not converts and device.samplerate != self.input.samplerate
         return device.samplerate if own else self.samplerate
@@ -111,6 +121,7 @@ class Plan:
             input=_find_again(self.input, devices),
             output=self.output and _find_again(self.output, devices),
             reference=self.reference and _find_again(self.reference, devices),
+            processed=self.processed and _find_again(self.processed, devices),
         )
 
 
@@ -160,16 +171,39 @@ def make_plan(setup: DeviceSetup, devices: Sequence[Device], probe_channels: int
         references = references or _first(second.inputs if second else 1)
         _check_channels(references, device, "input", "--reference-channels")
     taken = set() if output or second else set(references)
-    mics = setup.mic_channels or (min(set(range(1, len(taken) + 2)) - taken),)
+    processed, third = _find_processed(setup, devices, mic_device)
+    beside = set() if third else set(processed)
+    mics = setup.mic_channels or (min(set(range(1, len(taken | beside) + 2)) - taken - beside),)
     _check_channels(mics, mic_device, "input", "--mic-channels")
     if shared := taken & set(mics):
         raise UsageError(
             f"Input {min(shared)} is named as both a reference and a microphone.\n"
             "Give --reference-channels and --mic-channels different channels."
         )
+    if shared := beside & {*taken, *mics}:
+        raise UsageError(
+            f"Input {min(shared)} is named as the processed signal, and as a reference or a "
+            "microphone too.\nGive --processed-channels a channel of its own."
+        )
     samplerate = mic_device.samplerate if setup.samplerate is None else setup.samplerate
-    check_stream(samplerate, len(references), len(mics))
-    return Plan(mic_device, mics, samplerate, references, output, second)
+    check_stream(samplerate, len(references), len(mics), len(processed))
+    return Plan(mic_device, mics, samplerate, references, output, second, processed, third)
+
+
+def _find_processed(
+    setup: DeviceSetup, devices: Sequence[Device], mic: Device
+) -> tuple[tuple[int, ...], Device | None]:
+    """The processed signal's channels, and its device unless that is the microphones'."""
+    wanted, channels = setup.processed_device, setup.processed_channels
+    device = find_device(wanted, "input", devices, mic) if wanted else mic
+    if wanted and device == mic and not channels:
+        raise UsageError(
+            f"'{mic.name}' is the microphones' device too.\n"
+            "Say which of its inputs has the processed signal, with --processed-channels."
+        )
+    channels = channels or ((1,) if wanted else ())
+    _check_channels(channels, device, "input", "--processed-channels")
+    return channels, None if device == mic else device
 
 
 def find_device(

@@ -130,11 +130,16 @@ def _capture(parent: _Parent, setup: DeviceSetup, earlier: Plan | None) -> None:
 
 
 def _open(plan: Plan, probe: "Probe") -> "Capture":
-    from rtlms.sources.device.streams import DuplexCapture, InputCapture, PairedCapture
+    from rtlms.sources.device import streams
 
+    capture: Capture
     if plan.duplex:
-        return DuplexCapture(plan, probe)
-    return PairedCapture(plan, probe) if plan.output or plan.reference else InputCapture(plan)
+        capture = streams.DuplexCapture(plan, probe)
+    elif plan.output or plan.reference:
+        capture = streams.PairedCapture(plan, probe)
+    else:
+        capture = streams.InputCapture(plan)
+    return streams.ProcessedCapture(plan, capture) if plan.processed else capture
 
 
 def _play(parent: _Parent, wanted: str | None, samplerate: int) -> None:

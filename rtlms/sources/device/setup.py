@@ -43,6 +43,9 @@ class DeviceSetup:
     samplerate: int | None = None
     probe: str = "white"
     level_db: float = DEFAULT_LEVEL_DB
+    #: Where the user's own canceller's output comes in. With no device, it is the microphones'.
+    processed_device: str | None = None
+    processed_channels: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         check_level(self.level_db)

@@ -54,7 +54,8 @@ class DeviceSource(Source):
         self.samplerate = plan.samplerate
         self.references, self.mics = len(plan.reference_channels), len(plan.mic_channels)
         self.mic_channels = None if plan.output or plan.reference else plan.mic_channels
-        self._ring = Ring(RING_S * self.samplerate, self.references + self.mics)
+        self.processed = len(plan.processed_channels)
+        self._ring = Ring(RING_S * self.samplerate, self.references + self.mics + self.processed)
         self._arrived = threading.Event()
         self._closed = threading.Event()
         self._gain_lock = threading.Lock()
@@ -117,7 +118,7 @@ class DeviceSource(Source):
             item = self._ring.read(frames)
         if isinstance(item, Gap):
             return item
-        return Block(item[:, : self.references], item[:, self.references :])
+        return Block.from_columns(item, self.references, self.mics)
 
     def close(self) -> None:
         self._closed.set()

@@ -141,7 +141,7 @@ def _columns(channels: Sequence[int], offset: int = 0) -> list[int]:
 
 
 class Capture:
-    """Open streams whose frames gather in `ring`. `columns` picks references, then microphones."""
+    """Open streams whose frames gather in `ring`. `columns` picks a block's from them."""
 
     ring: Ring
     columns: list[int]
@@ -187,11 +187,11 @@ class DuplexCapture(Capture):
     def __init__(self, plan: Plan, probe: Probe) -> None:
         assert plan.output
         rate, references = plan.samplerate, len(plan.reference_channels)
-        inputs = max(plan.mic_channels)
+        inputs = max(plan.input_channels)
         self._player = player = _ProbePlayer(plan, probe)
         intake = _Intake(rate, references + inputs)
         self._intakes, self.ring, self.playback = [intake], intake.ring, player.playback
-        self.columns = [*range(references), *_columns(plan.mic_channels, references)]
+        self.columns = [*range(references), *_columns(plan.input_channels, references)]
 
         def callback(indata: Floats, outdata: Floats, _: int, _time: Any, status: Any) -> None:
             intake.put(status, player.fill(outdata), indata[:, :inputs])
@@ -200,7 +200,7 @@ class DuplexCapture(Capture):
             stream = sounddevice.Stream(
                 device=(plan.input.index, plan.output.index),
                 channels=(
-                    plan.input.width("input", plan.mic_channels),
+                    plan.input.width("input", plan.input_channels),
                     plan.output.width("output", plan.reference_channels),
                 ),
                 callback=callback,
@@ -233,7 +233,7 @@ class InputCapture(Capture):
     """One input stream, some of whose channels carry the reference."""
 
     def __init__(self, plan: Plan) -> None:
-        channels = plan.reference_channels + plan.mic_channels
+        channels = plan.reference_channels + plan.input_channels
         intake, stream = _open_input(plan.input, plan.samplerate, max(channels))
         self._intakes, self.ring, self.streams = [intake], intake.ring, [stream]
         self.columns = _columns(channels)
@@ -262,23 +262,50 @@ class PairedCapture(Capture):
             assert plan.reference
             reference, stream = _open_input(plan.reference, own_rate, max(channels))
             columns = _columns(channels)
-        references, inputs = max(columns) + 1, max(plan.mic_channels)
+        references, inputs = max(columns) + 1, max(plan.input_channels)
         mic, mic_stream = _open_input(plan.input, rate, inputs)
         self._intakes, self.streams = [reference, mic], [stream, mic_stream]
         self.ring = Ring(RING_S * rate, references + inputs)
-        self.columns = columns + _columns(plan.mic_channels, references)
+        self.columns = columns + _columns(plan.input_channels, references)
         self._pairing = Pairing(rate, own_rate, references, inputs)
 
     def tend(self) -> None:
         if self._player:
             self._player.tend()
         reference, mic = (intake.ring.read(intake.ring.capacity) for intake in self._intakes)
-        for item in self._pairing.add(reference, mic):
-            if isinstance(item, Gap):
-                self.ring.lose(item.frames)
-            else:
-                self.ring.write(item)
+        _fill(self.ring, self._pairing.add(reference, mic))
         self.slips = self._pairing.slips
+
+
+class ProcessedCapture(Capture):
+    """Another capture, and beside it a stream from the device that has the processed signal."""
+
+    def __init__(self, plan: Plan, inner: Capture) -> None:
+        assert plan.processed
+        rate, own_rate = plan.samplerate, plan.samplerate_of(plan.processed)
+        inputs, self._inner = max(plan.processed_channels), inner
+        intake, stream = _open_input(plan.processed, own_rate, inputs)
+        self._intakes, self.streams = [*inner._intakes, intake], [*inner.streams, stream]
+        self.playback, width = inner.playback, inner.ring.channels
+        self.ring = Ring(RING_S * rate, inputs + width)
+        self.columns = [inputs + each for each in inner.columns] + _columns(plan.processed_channels)
+        self._pairing = Pairing(rate, own_rate, inputs, width)
+
+    def tend(self) -> None:
+        self._inner.tend()
+        processed, rest = (
+            ring.read(ring.capacity) for ring in (self._intakes[-1].ring, self._inner.ring)
+        )
+        _fill(self.ring, self._pairing.add(processed, rest))
+        self.slips = self._inner.slips + self._pairing.slips
+
+
+def _fill(ring: Ring, items: Sequence[Floats | Gap]) -> None:
+    for item in items:
+        if isinstance(item, Gap):
+            ring.lose(item.frames)
+        else:
+            ring.write(item)
 
 
 class Loudspeaker:

@@ -46,6 +46,8 @@ class Selection:
     raw_samplerate: int | None = None
     raw_format: str | None = None
     raw_channels: int = 1
+    #: Of the processed file or, without one, of the microphones' file.
+    processed_channels: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         if not self.start_s >= 0:
@@ -74,7 +76,7 @@ class Selection:
             raise UsageError(
                 f"A file cannot have {self.raw_channels} channels.\nGive 1 to {MAX_FILE_CHANNELS}."
             )
-        for channels in (self.reference_channels, self.mic_channels):
+        for channels in (self.reference_channels, self.mic_channels, self.processed_channels):
             if channels is not None and len(set(channels)) < len(channels):
                 raise UsageError(
                     f"The channels {channels_text(channels)} name one twice.\n"

@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from rtlms.settings import check_stream
 from rtlms.snapshot import Finding
 from rtlms.sources.blocks import BlockReader
 from rtlms.sources.files.reader import AudioReader, no_samples, resampled
+from rtlms.sources.files.roles import choose_channels
 from rtlms.sources.files.selection import Selection
 from rtlms.sources.source import Block, Source
 
@@ -26,36 +27,91 @@ TRUE_PATH_SUFFIX = "_true_path.wav"
 _NOTABLE_SHORTFALL_S = 1.0
 #: The resampler is started this long before the first sample that is wanted.
 _RUN_UP_S = 0.05
+#: A processed file that has ended says nothing of the canceller, whereas silence would.
+_FILLERS = {"reference": 0.0, "processed": math.nan}
+_AFTER_THE_END = {
+    "reference": (
+        "reference_short",
+        "and counts as silence from there. If sound was still "
+        "playing, check that the two files belong together.",
+    ),
+    "processed": ("processed_short", "so the canceller is judged only up to there."),
+}
+
+
+class _Follower:
+    """Some channels of a file at the microphone's rate, and `filler` past the file's end."""
+
+    def __init__(
+        self, reader: AudioReader, columns: list[int], rate: int, start: int, filler: float
+    ) -> None:
+        self.reader, self._filler, self.frames_past_end = reader, filler, 0
+        # Begin at an instant on which both files have a sample, so that the delay stays exact.
+        period = rate // math.gcd(rate, reader.samplerate)
+        common = max(start - round(_RUN_UP_S * rate), 0) // period * period
+        reader.skip_to(common * reader.samplerate // rate)
+        chosen = (block.take(columns, axis=1) for block in reader.blocks())
+        self._blocks = BlockReader(resampled(chosen, reader.samplerate, rate), len(columns))
+        self.read(start - common)
+
+    def read(self, frames: int) -> Floats:
+        block = self._blocks.read(frames)
+        if missing := frames - len(block):
+            self.frames_past_end += missing
+            return np.pad(block, ((0, missing), (0, 0)), constant_values=self._filler)
+        return block
 
 
 class FileSource(Source):
-    """A reference file and a microphone file, or one file that holds both."""
+    """A reference file and a microphone file, or one file that holds both.
+
+    `processed` is a further file with the output of the user's own canceller.
+    """
 
     needs_capture = False
+    #: The frame of the run at which `read` begins.
+    first_frame = 0
     _ahead: Floats
 
-    def __init__(self, paths: Sequence[Path | str], selection: Selection | None = None) -> None:
+    def __init__(
+        self,
+        paths: Sequence[Path | str],
+        selection: Selection | None = None,
+        processed: Path | str | None = None,
+    ) -> None:
         if len(paths) not in (1, 2):
             raise UsageError(
                 f"{len(paths)} files were given, but one or two can be replayed.\n"
-                "Give a reference and a microphone file, or use rtlms batch for many pairs."
+                "Give a reference and a microphone file, and your canceller's output with "
+                "--processed FILE. For many pairs, use rtlms batch."
             )
         selection = selection or Selection()
         with ExitStack() as opened:
             self._readers = []
-            for path in paths:
+            for path in [*paths, processed] if processed else paths:
                 self._readers.append(AudioReader(Path(path), selection))
                 opened.callback(self._readers[-1].close)
-            self._reference, self._mic = self._readers[0], self._readers[-1]
-            references, mics = _choose_channels(self._reference, self._mic, selection)
-            self._selection = replace(selection, reference_channels=references, mic_channels=mics)
-            self._reference_columns = [channel - 1 for channel in references]
-            self._mic_columns = [channel - 1 for channel in mics]
-            self.mic_channels = mics if self._reference is self._mic else None
-            self.samplerate = self._mic.samplerate
-            self.references, self.mics = len(references), len(mics)
-            check_stream(self.samplerate, self.references, self.mics)
-            self._go_to_start()
+            self._mic = mic = self._readers[len(paths) - 1]
+            self._has_processed_file = bool(processed)
+            files = {"reference": self._readers[0], "mic": mic, "processed": self._readers[-1]}
+            self._selection = chosen = choose_channels(files, selection)
+            self._columns = {
+                role: [channel - 1 for channel in getattr(chosen, f"{role}_channels") or ()]
+                for role in files
+            }
+            self.mic_channels = chosen.mic_channels if len(paths) == 1 else None
+            self.samplerate = mic.samplerate
+            self.references, self.mics, self.processed = map(len, self._columns.values())
+            check_stream(self.samplerate, self.references, self.mics, self.processed)
+            start = self._go_to_start()
+            self._followers = {
+                role: _Follower(reader, self._columns[role], self.samplerate, start, _FILLERS[role])
+                for role, reader in files.items()
+                if reader is not mic
+            }
+            for role, follower in self._followers.items():
+                if (rate := follower.reader.samplerate) != self.samplerate:
+                    self._tell("resampled", _resampled_message(role, rate, self.samplerate))
             if selection.reference_channels is None and selection.mic_channels is None:
                 self.true_path = self._load_true_path()
             self._opened = opened.pop_all()
@@ -63,15 +119,19 @@ class FileSource(Source):
     @classmethod
     def reopen(cls, description: Mapping[str, Any]) -> "FileSource":
         """The source that `describe` described."""
-        fields = dict(description["selection"])
-        for name in ("reference_channels", "mic_channels"):
-            fields[name] = tuple(fields[name])
-        return cls(description["paths"], Selection(**fields))
+        fields: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in description["selection"].items()
+        }
+        paths = list(description["paths"])
+        processed = paths.pop() if description.get("processed_file") else None
+        return cls(paths, Selection(**fields), processed)
 
     def describe(self) -> Mapping[str, Any]:
         return {
             "kind": "files",
             "paths": [str(reader.path.absolute()) for reader in self._readers],
+            "processed_file": self._has_processed_file,
             "selection": asdict(self._selection),
         }
 
@@ -84,18 +144,18 @@ class FileSource(Source):
             mic = np.concatenate([mic, self._read_mic(frames - len(mic))])
         if not len(mic):
             return None
-        if self._reference is self._mic:
-            reference = mic.take(self._reference_columns, axis=1)
-        else:
-            reference = self._read_reference(len(mic))
-        return Block(reference, mic.take(self._mic_columns, axis=1))
+        signals = {
+            role: self._follow(role, len(mic)) if role in self._followers else mic.take(columns, 1)
+            for role, columns in self._columns.items()
+            if columns
+        }
+        return Block(**signals)
 
     def close(self) -> None:
         self._opened.close()
 
-    def _go_to_start(self) -> None:
-        start_s, end_s = self._selection.start_s, self._selection.end_s
-        mic, reference = self._mic, self._reference
+    def _go_to_start(self) -> int:
+        start_s, end_s, mic = self._selection.start_s, self._selection.end_s, self._mic
         start = round(start_s * self.samplerate)
         self._end = None if end_s is None else max(round(end_s * self.samplerate), start + 1)
         ends = [end for end in (self._end, mic.frames) if end is not None]
@@ -112,20 +172,7 @@ class FileSource(Source):
                 f"A start at {start_s:g} s is past the end of {mic.path}"
                 f"{', which is cut off' if mic.cut_off else length}.\nGive an earlier --start."
             )
-        if reference is mic:
-            return
-
-        # Begin at an instant on which both files have a sample, so that the delay stays exact.
-        period = self.samplerate // math.gcd(self.samplerate, reference.samplerate)
-        common = max(start - round(_RUN_UP_S * self.samplerate), 0) // period * period
-        reference.skip_to(common * reference.samplerate // self.samplerate)
-        chosen = (block.take(self._reference_columns, axis=1) for block in reference.blocks())
-        blocks = resampled(chosen, reference.samplerate, self.samplerate)
-        self._resampled = BlockReader(blocks, self.references)
-        self._silence_frames = 0
-        self._read_reference(start - common)
-        if reference.samplerate != self.samplerate:
-            self._tell("resampled", _resampled_message(reference.samplerate, self.samplerate))
+        return start
 
     def _read_mic(self, frames: int) -> Floats:
         if self._end is not None:
@@ -134,21 +181,18 @@ class FileSource(Source):
         self._tell_if_cut_off(self._mic)
         return block
 
-    def _read_reference(self, frames: int) -> Floats:
-        """Exactly `frames` frames at the microphone's rate, and silence past the file's end."""
-        block = self._resampled.read(frames)
-        if missing := frames - len(block):
-            block = np.pad(block, ((0, missing), (0, 0)))
-            self._silence_frames += missing
-            reader = self._reference
+    def _follow(self, role: str, frames: int) -> Floats:
+        follower = self._followers[role]
+        block, reader = follower.read(frames), follower.reader
+        if follower.frames_past_end:
             self._tell_if_cut_off(reader)
-            if not reader.cut_off and self._silence_frames > _NOTABLE_SHORTFALL_S * self.samplerate:
-                self._tell(
-                    "reference_short",
-                    f"{reader.path.name} ends at {reader.position / reader.samplerate:.2f} s, "
-                    "before the microphone does, and counts as silence from there. "
-                    "If sound was still playing, check that the two files belong together.",
-                )
+        if not reader.cut_off and follower.frames_past_end > _NOTABLE_SHORTFALL_S * self.samplerate:
+            code, outcome = _AFTER_THE_END[role]
+            self._tell(
+                code,
+                f"{reader.path.name} ends at {reader.position / reader.samplerate:.2f} s, "
+                f"before the microphone does, {outcome}",
+            )
         return block
 
     def _tell_if_cut_off(self, reader: AudioReader) -> None:
@@ -187,38 +231,9 @@ def fingerprint(path: Path) -> str | None:
     return None
 
 
-def _choose_channels(
-    reference: AudioReader, mic: AudioReader, selection: Selection
-) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The reference's and the microphones' channels. Those not named are the ones left over."""
-    references, mics = selection.reference_channels, selection.mic_channels
-    for reader, named in ((reference, references), (mic, mics)):
-        for channel in named or ():
-            if not 1 <= channel <= reader.channels:
-                raise UsageError(
-                    f"{reader.path} has no channel {channel}.\n"
-                    f"Its channels are numbered from 1 to {reader.channels}."
-                )
-    channels = tuple(range(1, mic.channels + 1))
-    if reference is not mic:
-        return references or tuple(range(1, reference.channels + 1)), mics or channels
-    if mic.channels == 1:
-        raise UsageError(
-            f"{mic.path} has 1 channel, but replay needs a reference and a microphone.\n"
-            "Give two files: rtlms replay REFERENCE MIC"
-        )
-    references = references or tuple(c for c in channels if c not in (mics or ()))[:1]
-    mics = mics or tuple(c for c in channels if c not in references)
-    if not references or not mics or set(references) & set(mics):
-        raise UsageError(
-            f"The reference and the microphones each need channels of their own in {mic.path}.\n"
-            f"Share its {mic.channels} between --reference-channels and --mic-channels."
-        )
-    return references, mics
-
-
-def _resampled_message(old_rate: int, new_rate: int) -> str:
-    message = f"The reference was resampled from {old_rate} Hz to the microphone's {new_rate} Hz."
-    if old_rate < new_rate:
+def _resampled_message(role: str, old_rate: int, new_rate: int) -> str:
+    name = "reference" if role == "reference" else "processed signal"
+    message = f"The {name} was resampled from {old_rate} Hz to the microphone's {new_rate} Hz."
+    if old_rate < new_rate and role == "reference":
         message += f" The path is known only below {old_rate / 2:g} Hz."
     return message

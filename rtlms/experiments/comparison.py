@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.errors import UsageError
-from rtlms.experiments.jin import coloured
 from rtlms.experiments.outcome import Line, Outcome, Panel, Table
 from rtlms.experiments.simulation import Curves, Runs, Stage, Study, simulate, stages
 from rtlms.filters.base import AdaptiveFilter
 from rtlms.settings import MAX_MICS, MAX_SAMPLERATE, MIN_SAMPLERATE
 from rtlms.sources.simulated import synthetic
+from rtlms.sources.simulated.paper import coloured
 
 SIGNALS = ("white", "coloured", "speech", "music")
 #: Filters are fed, and their curves noted, in blocks as long as the identifier's.

@@ -12,27 +12,27 @@ from rtlms.experiments.outcome import Line, Outcome, Panel, Table
 from rtlms.experiments.simulation import Curves, Runs, Stage, Study, simulate, stages
 from rtlms.filters import GRZA, GZA, LMS, VPGRZA, VPGZA, AdaptiveFilter, RoomVPGRZA
 from rtlms.filters.published import recursion
-from rtlms.sources.simulated.synthetic import convolve
+from rtlms.sources.simulated.paper import (
+    GROUP_SIZE,
+    INPUT_VARS,
+    MIXTURE_OFFSET,
+    MIXTURE_VAR,
+    NOISE_VAR,
+    POLE,
+    SYSTEMS,
+    TAPS,
+    coloured,
+)
 
-SYSTEMS = {
-    "sparse 1": np.r_[8, 5, 3, 2, 1, [0] * 15, -0.5, -1, -2, -3, -5, [0] * 5, 5, 2.5, 5, -2.5, -5]
-    / 10,
-    "dense": np.r_[9:0:-1, [10] * 17, -1:-10:-1] / 10,
-    "sparse 2": np.r_[12, 9:3:-1, 2, 5, 4, [0] * 15, -4, -5, -2, -4:-10:-1, -12] / 10,
-}
-TAPS, GROUP_SIZE, EPS, NOISE_VAR, FRAMES = 35, 5, 0.1, 0.01, 8000
-POLE = 0.5
-
-# The paper leaves these open. The mixture's two give it a variance of 1.
+EPS, FRAMES = 0.1, 8000
+# The paper leaves these open.
 MU, RHO = 0.01, 1e-4
-MIXTURE_OFFSET, MIXTURE_VAR = 1.5, 4 / 13
 #: A system's result is the mean over this many samples at its end.
 SETTLED = 500
 #: The speed of convergence is the time to this MSD, which every filter reaches.
 FAST_DB = -15.0
 EVERY = 50
 
-INPUT_VARS = {"white": 1.0, "coloured": MIXTURE_VAR * (1 + MIXTURE_OFFSET**2) / (1 - POLE**2)}
 _ENDS = FRAMES * np.arange(1, len(SYSTEMS) + 1)
 _BOUND = "least squares told the support"
 
@@ -41,12 +41,6 @@ class StepOnly(VPGZA):
     """The variable step with no attraction, which shows what `rho` adds and what it costs."""
 
     _sweep = recursion.PLAIN
-
-
-def coloured(rng: np.random.Generator, frames: int) -> Floats:
-    """The paper's AR(1) process, driven by a mixture of two Gaussians."""
-    mixture = rng.normal(rng.choice([-MIXTURE_OFFSET, MIXTURE_OFFSET], frames))
-    return convolve(mixture * np.sqrt(MIXTURE_VAR), POLE ** np.arange(32))
 
 
 def _draw(kind: str, rng: np.random.Generator) -> list[Stage]:

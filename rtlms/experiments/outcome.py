@@ -27,6 +27,8 @@ class Line:
     y: Floats
     #: A prediction or a bound. It is drawn dashed and dark, over the rest.
     theory: bool = False
+    #: The filter whose colour it has, where the label does not begin with its name.
+    filter: str | None = None
 
 
 @dataclass(frozen=True)

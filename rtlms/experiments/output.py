@@ -1,6 +1,5 @@
 """An experiment's folder: figures, tidy CSV files, and the settings that repeat it."""
 
-import itertools
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from rtlms.experiments.looks import Looks, looks
 from rtlms.experiments.outcome import QUANTITIES, Outcome, Panel
-from rtlms.reports.plots import BASE_STYLE, COLOURS
+from rtlms.reports.plots import BASE_STYLE
 from rtlms.reports.spreadsheet import csv_bytes
 
 _STYLE = BASE_STYLE | {"grid.alpha": 0.25}
@@ -41,19 +41,17 @@ def save(outcome: Outcome, folder: Path, provenance: Mapping[str, object]) -> No
     )
     (folder / "summary.csv").write_bytes(csv_bytes(("table", "filter", "column", "value"), cells))
     with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        for name, panels in outcome.figures.items():
-            _figure(panels).savefig(folder / f"{name}.png", dpi=110)
+        for name, labels in looks(outcome).items():
+            _figure(outcome.figures[name], labels).savefig(folder / f"{name}.png", dpi=110)
 
 
-def _figure(panels: Sequence[Panel]) -> Figure:
+def _figure(panels: Sequence[Panel], labels: Looks) -> Figure:
     across = 2 if len(panels) == 4 else len(panels)
     down = -(-len(panels) // across)
     figure = Figure(figsize=(3 + 4 * across, 0.6 + 3.6 * down), layout="constrained")
-    labels = dict.fromkeys(line.label for p in panels for line in p.lines if not line.theory)
-    colours = dict(zip(labels, itertools.cycle(COLOURS), strict=False))
     legend: dict[str, Line2D] = {}
     for number, panel in enumerate(panels, 1):
-        legend |= _draw(figure.add_subplot(down, across, number), panel, colours)
+        legend |= _draw(figure.add_subplot(down, across, number), panel, labels)
     # A row holds about 14 letters an inch, and a line's sample is as wide as 8.
     widest = 8 + max(map(len, legend), default=0)
     columns = max(1, int(14 * figure.get_figwidth() / widest))
@@ -64,14 +62,14 @@ def _figure(panels: Sequence[Panel]) -> Figure:
     return figure
 
 
-def _draw(axes: Axes, panel: Panel, colours: Mapping[str, str]) -> dict[str, Line2D]:
+def _draw(axes: Axes, panel: Panel, labels: Looks) -> dict[str, Line2D]:
     drawn = {}
     for line in panel.lines:
         if line.theory:
             (artist,) = axes.plot(line.x, line.y, "k--", linewidth=0.9, zorder=3)
         else:
             marker = "o" if len(line.x) <= _FEW_POINTS else ""
-            (artist,) = axes.plot(line.x, line.y, color=colours[line.label], marker=marker, ms=4)
+            (artist,) = axes.plot(line.x, line.y, marker=marker, ms=4, **labels[line.label])
         drawn[line.label] = artist
     axes.set(title=panel.title, xlabel=QUANTITIES[panel.x], ylabel=QUANTITIES[panel.y])
     if panel.y in ("mu", "lambda"):

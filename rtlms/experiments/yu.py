@@ -106,10 +106,10 @@ def _msd_and_support(x: str, msd: list[Line], support: list[Line]) -> list[Panel
 def _add_thresholds(outcome: Outcome, results: Results) -> None:
     msd, support = [], []
     rows: dict[str, list[float]] = {}
-    for name, label in ("mu", "mu, with lam 0"), ("lam", "lam, with mu 0"):
+    for name, label, kind in ("mu", "mu, with lam 0", "GS-LMS"), ("lam", "lam, with mu 0", "OLBI"):
         levels, counts = np.transpose([settled(each) for each in results[name].values()])
-        msd.append(Line(label, THRESHOLDS, levels))
-        support.append(Line(label, THRESHOLDS, counts))
+        msd.append(Line(label, THRESHOLDS, levels, filter=kind))
+        support.append(Line(label, THRESHOLDS, counts, filter=kind))
         rows |= {f"{name}: MSD, dB": levels.tolist(), f"{name}: support": counts.tolist()}
     outcome.figures["yu-3"] = _msd_and_support("threshold", msd, support)
     title = "Figure 3: the steady state against one threshold, with the other at 0"

@@ -16,12 +16,12 @@ from rtlms.sources.source import Block, Source
 MIN_DISTANCE_M, MAX_DISTANCE_M = 0.3, 4.0
 #: What the simulated loudspeaker can play.
 SIGNALS = ("noise", "speech", "music")
+#: The microphones' own noise at first, in dBFS: about 40 dB below the echo at 1 m.
+NOISE_DB = -75.0
 
 #: A sound card's round trip, which the identifier has to find.
 _LATENCY_S = 0.04
 _T60_S, _RESPONSE_S = 0.3, 0.24
-#: The microphones' own noise: about 40 dB below the echo at 1 m.
-_NOISE_RMS = 1.7e-4
 _TALKER_GAIN = 0.3
 #: Sound is made in steps of this length, so it does not depend on how it is read.
 _STEP_S = 0.064
@@ -43,8 +43,8 @@ def _endless(kind: str, samplerate: int, seed: int) -> Iterator[Floats]:
 class SimulatedRoom(Source):
     """A loudspeaker and microphones in a living room, without end.
 
-    Any thread may set `distance_m`, `talker` and `signal`; they take effect with the next step,
-    and `true_path` follows. The worker sets the pace.
+    Any thread may set `distance_m`, `talker`, `signal` and `noise_db`; they take effect with the
+    next step, and `true_path` follows. The worker sets the pace.
     """
 
     def __init__(
@@ -54,7 +54,7 @@ class SimulatedRoom(Source):
         self._seed = seed
         #: Whether someone in the room is talking, about as loudly as the echo at 1 m.
         self.talker = False
-        self.signal = signal
+        self.signal, self.noise_db = signal, NOISE_DB
         self.distance_m = 1.0
         self._step = round(_STEP_S * samplerate)
         self._latency = round(_LATENCY_S * samplerate)
@@ -121,7 +121,7 @@ class SimulatedRoom(Source):
         reference = self._far.read(self._step)[:, 0]
         self._played = np.concatenate([self._played[self._step :], reference])
         mic = np.fft.irfft(self._spectrum * np.fft.rfft(self._played))[:, -self._step :]
-        mic += _NOISE_RMS * self._noise.standard_normal(mic.shape, dtype=np.float32)
+        mic += 10 ** (self.noise_db / 20) * self._noise.standard_normal(mic.shape, dtype=np.float32)
         before, self._talker_gain = self._talker_gain, _TALKER_GAIN * self.talker
         if before or self._talker_gain:
             mic += (

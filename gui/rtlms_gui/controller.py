@@ -8,10 +8,11 @@ from pathlib import Path
 
 from PyQt5.QtCore import QObject, pyqtSignal
 
+from rtlms.analysis.traces import single
 from rtlms.batch.pairs import reference_first
 from rtlms.errors import RtlmsError
 from rtlms.runs import Run
-from rtlms.settings import Settings
+from rtlms.settings import INTERVAL_S, Settings
 from rtlms.sources.device.source import DeviceSource
 from rtlms.sources.files.selection import Selection
 from rtlms_gui import dialogs
@@ -19,8 +20,11 @@ from rtlms_gui.model.engine import Engine
 from rtlms_gui.model.frames import FrameClock
 from rtlms_gui.model.memory import Memory
 from rtlms_gui.model.recording import Recording
+from rtlms_gui.model.shelf import Shelf
 from rtlms_gui.model.stage import Stage
 from rtlms_gui.model.tuning import Tuning
+from rtlms_gui.model.wording import path_name
+from rtlms_gui.views.timeline import SoundView
 from rtlms_gui.widgets import select
 from rtlms_gui.window import Window
 
@@ -33,9 +37,10 @@ class Controller(QObject):
     def __init__(self, memory: Memory) -> None:
         super().__init__()
         self._memory = memory
-        self.engine, self.stage = Engine(), Stage()
+        self.shelf = Shelf(memory.folder / "traces")
+        self.engine, self.stage = Engine(), Stage(self.shelf)
         self.tuning, self.recording = Tuning(memory), Recording(memory)
-        self.window = Window(memory, self.tuning)
+        self.window = Window(memory, self.tuning, self.shelf)
         self._sources, self._commands = self.window.sources, self.window.commands
         self._tell = self.window.status.note.setText
         #: False if a thread was still at work when the window closed.
@@ -43,6 +48,7 @@ class Controller(QObject):
         self._clock = FrameClock()
         self._connect_model()
         self._connect_window()
+        self.shelf.load()
         self._show_state()
 
     def start(self) -> None:
@@ -107,23 +113,31 @@ class Controller(QObject):
         if (history := engine.history) is not stage.history:
             stage.begin(history)
             window.begin(history)
-        if moment := stage.inspected or latest:
-            window.side.offer_paths(moment.snapshot)
+        if latest:
+            window.side.offer_paths(latest.snapshot)
         idle = "Choose a source and press Start."
         if engine.busy:
             idle = COMPILING if engine.compiling else "Starting…"
-        path, all_mics = window.side.path, window.side.overlay.isChecked()
-        needs, span_s = window.views.top.view.needs, window.views.span.currentData()
-        window.show_scene(stage.scene(latest, path, all_mics, needs, span_s, idle))
+        archive, choices = engine.archive, window.choices
+        if archive and isinstance(window.views.bottom.view, SoundView):
+            archive.read_audio()
+        try:
+            scene = stage.scene(latest, choices, idle, archive.why_inexact if archive else "")
+        except RtlmsError as error:
+            stage.inspect(None)
+            self.failed.emit(str(error))
+        else:
+            window.show_scene(scene)
         window.status.show_engine(engine, latest)
         window.banner.watch(engine.urgent)
-        self._commands.clear.setEnabled(bool(stage.stored))
-        engine.monitor.mic = path[0]
+        engine.monitor.mic = choices.mic
 
     def _connect_model(self) -> None:
         engine, recording = self.engine, self.recording
         self.failed.connect(self.window.banner.say)
         engine.failed.connect(self.failed)
+        self.shelf.failed.connect(self.failed)
+        self.shelf.changed.connect(self._show_state)
         engine.opened.connect(self._prepare)
         engine.reconfigured.connect(self._follow_worker)
         engine.monitor.failed.connect(self._stop_listening)
@@ -135,16 +149,22 @@ class Controller(QObject):
 
     def _connect_window(self) -> None:
         window, sources, commands = self.window, self._sources, self._commands
-        for signal in (window.filter.refused, window.exports.failed, sources.device.failed):
+        for signal in (
+            window.filter.refused,
+            window.views.refused,
+            window.exports.failed,
+            sources.device.failed,
+        ):
             signal.connect(self.failed)
         window.chosen.connect(lambda paths: self.open(reference_first(paths)))
         window.closed.connect(self._shut_down)
         window.welcome.demo.clicked.connect(self.start_demo)
         window.welcome.device.clicked.connect(self._welcome_device)
         window.filter.edited.connect(self._edit)
-        window.filter.compared.currentIndexChanged.connect(self._compare)
+        window.filter.compared_edited.connect(self._edit_compared)
         window.views.inspected.connect(self._inspect)
         sources.tabs.currentChanged.connect(self._turn)
+        sources.demo.rebuilt.connect(self._rebuild_demo)
         sources.listen.currentIndexChanged.connect(self._listen)
         sources.files.swap.clicked.connect(lambda: self.open(*sources.files.swapped()))
         sources.files.speed.currentIndexChanged.connect(self._steer)
@@ -159,8 +179,11 @@ class Controller(QObject):
         commands.runs_folder.triggered.connect(self._ask_runs_folder)
         commands.reset.triggered.connect(self._reset)
         commands.freeze.triggered.connect(self._freeze)
-        commands.store.triggered.connect(lambda: self.stage.store(window.scene.chosen))
-        commands.clear.triggered.connect(self.stage.clear_stored)
+        commands.store.triggered.connect(self._store)
+        commands.clear.triggered.connect(self._clear_traces)
+        commands.undo.triggered.connect(self.shelf.undo)
+        commands.earlier.triggered.connect(lambda: self._step(-1))
+        commands.later.triggered.connect(lambda: self._step(1))
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -202,7 +225,10 @@ class Controller(QObject):
         commands.freeze.setEnabled(running)
         commands.reset.setEnabled(running)
         sources.page.set_running(busy)
-        sources.tabs.setEnabled(self.recording.folder is None)
+        for source_choice in (sources.tabs, sources.demo.system):
+            source_choice.setEnabled(self.recording.folder is None)
+        commands.clear.setEnabled(bool(self.shelf.stored))
+        commands.undo.setEnabled(bool(self.shelf.removed))
 
     # The user's actions.
 
@@ -220,8 +246,16 @@ class Controller(QObject):
         self.engine.stop()
         self.window.turn_to_work()
         self._stop_listening()
-        if self._sources.page is self._sources.device:
-            self._sources.device.enter()
+        sources = self._sources
+        self.tuning.suit(sources.demo.suited if sources.page is sources.demo else {})
+        if sources.page is sources.device:
+            sources.device.enter()
+
+    def _rebuild_demo(self) -> None:
+        was_busy = self.engine.busy
+        self._turn()
+        if was_busy:
+            self.start()
 
     def _start_or_stop(self) -> None:
         if self.engine.busy:
@@ -244,14 +278,38 @@ class Controller(QObject):
         if worker := self.engine.running:
             worker.reset()
 
+    def _edit_compared(self, settings: Settings | None) -> None:
+        if self.engine.moment and not self.engine.running:
+            self._tell("Press Start to run with the new settings.")
+        with self._reporting():
+            self.tuning.compare(settings)
+            self._compare()
+
     def _compare(self) -> None:
         if worker := self.engine.running:
-            compared = self.window.filter.compared.currentData()
-            worker.compare(compared and self.tuning.settings.with_algorithm(compared))
+            worker.compare(self.tuning.compared)
 
     def _inspect(self, time_s: float | None) -> None:
+        self.stage.inspect(time_s)
+        if self.engine.archive and self.stage.inspected_s is not None:
+            self.engine.archive.seek(self.stage.inspected_s)
+
+    def _step(self, intervals: int) -> None:
+        if history := self.stage.history:
+            self._inspect((self.stage.inspected_s or history.end_s) + intervals * INTERVAL_S)
+
+    def _store(self) -> None:
+        if (trace := self.window.scene.chosen) is None:
+            return
+        files, (mics, references, _) = self._sources.files, trace.snapshot.path.shape
+        names = [files.stem if self._sources.page is files else "Trace"]
+        names += [path_name(trace.mic, trace.reference, references)] * (mics * references > 1)
         with self._reporting():
-            self.stage.inspect(time_s)
+            self.shelf.add(" ".join(names), single(*trace.path))
+
+    def _clear_traces(self) -> None:
+        self.shelf.remove()
+        self._tell("The traces are removed. Ctrl+Z brings them back.")
 
     def _steer(self) -> None:
         sources = self._sources

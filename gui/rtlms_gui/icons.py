@@ -16,6 +16,7 @@ OUTLINES = {
     "clear": "M4 4l8 8M12 4l-8 8",
     "open": "M1.5 3.5h5l1.5 2h6.5v7.5h-13z",
     "export": "M8 10V2M5 5l3-3 3 3M2.5 9.5v4h11v-4",
+    "fill": "M2 6V2.5h4M14 6V2.5h-4M2 10v3.5h4M14 10v3.5h-4",
     "logo": "M1 10h2.5l1.5-8 2 12 1.5-7 1.5 4.5 1-2.5 1 1h3",
 }
 SOLIDS = {

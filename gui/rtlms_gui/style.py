@@ -15,7 +15,7 @@ QMenuBar, QToolBar, QStatusBar {{ background: {CARD}; border: none; }}
 QMenuBar::item:selected, QMenu::item:selected {{ background: {LINE}; }}
 QMenu {{ background: {CARD}; border: 1px solid {LINE}; }}
 QMenu::item:disabled {{ color: {FAINT}; }}
-QToolBar {{ border-bottom: 1px solid {LINE}; padding: 2px 6px 4px 6px; spacing: 2px; }}
+QToolBar {{ border-bottom: 1px solid {LINE}; padding: 0 6px 2px 6px; spacing: 2px; }}
 QToolBar::separator {{ background: {LINE}; width: 1px; margin: 5px 6px; }}
 QStatusBar {{ border-top: 1px solid {LINE}; }}
 QStatusBar::item {{ border: none; }}
@@ -33,10 +33,16 @@ QPushButton:hover, QPushButton:focus {{ border-color: {MUTED}; }}
 QPushButton:checked {{ background: #24465c; border-color: {ACCENT}; }}
 QPushButton:disabled {{ background: {WINDOW}; color: {FAINT}; }}
 QPushButton#primary {{ background: {ACCENT}; border-color: {ACCENT}; color: {PLOT}; }}
-QComboBox, QLineEdit {{ border: 1px solid {LINE}; border-radius: 4px; min-height: 20px; }}
+QToolButton#small {{ padding: 0; color: {MUTED}; }}
+QToolButton#small:checked {{ color: {TEXT}; }}
+QComboBox, QLineEdit, QDoubleSpinBox {{
+    border: 1px solid {LINE}; border-radius: 4px; min-height: 20px;
+}}
 QComboBox {{ background: {CONTROL}; padding: 0 0 0 6px; combobox-popup: 0; }}
-QLineEdit {{ background: {PLOT}; padding: 0 3px; }}
-QComboBox:hover, QComboBox:focus, QLineEdit:focus {{ border-color: {MUTED}; }}
+QLineEdit, QDoubleSpinBox {{ background: {PLOT}; padding: 0 3px; }}
+QDoubleSpinBox {{ font-size: 11px; padding: 0; }}
+QLineEdit#name:!focus:!hover {{ background: {CARD}; border-color: {CARD}; }}
+QComboBox:hover, QComboBox:focus, QLineEdit:focus, QDoubleSpinBox:focus {{ border-color: {MUTED}; }}
 QComboBox:disabled, QLineEdit:disabled {{ background: {CARD}; color: {FAINT}; }}
 QComboBox::drop-down {{ border: none; width: 18px; }}
 QComboBox::down-arrow {{ image: url("{IMAGES}/down.svg"); width: 10px; height: 10px; }}
@@ -62,9 +68,15 @@ QScrollBar::handle:vertical {{ background: {LINE}; border-radius: 4px; min-heigh
 QScrollBar::add-line, QScrollBar::sub-line {{ height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QFrame#card {{ background: {CARD}; border-radius: 5px; }}
+QFrame#rule {{ background: {FAINT}; min-height: 1px; max-height: 1px; }}
 QFrame#plots {{ background: {PLOT}; }}
 QFrame#banner {{ background: #3d241d; border: 1px solid {ALARM}; border-radius: 5px; }}
 QLabel#heading {{ color: {MUTED}; font-size: 11px; font-weight: bold; }}
+QLabel#warning {{ color: {theme.WARNING}; font-size: 11px; }}
+QTabBar#heading::tab {{
+    font-size: 11px; font-weight: bold; padding: 0 0 3px 0; margin-right: 16px;
+}}
+#card QScrollArea, #card QScrollArea > QWidget > QWidget {{ background: {CARD}; }}
 QLabel#note {{ color: {MUTED}; font-size: 11px; }}
 """
 

@@ -26,7 +26,9 @@ TRUTH = "#ffffff"
 RESULT = "#ff7ad9"
 SHADE = "#5f7896"
 COMPARED = "#f0e442"
-STORED = ("#b7a6f2", "#c9b8a0", "#8fb8b0", "#a0a8b8")
+COMBINED = "#ff6fcf"
+PROCESSED = "#c792ff"
+STORED = ("#b7a6f2", "#ffb27a", "#7fe0b0", "#e6dc9a", "#7ad7e6", "#f2a0a8", "#a8c96b", "#a0a8b8")
 
 
 def mic_colour(mic: int) -> str:

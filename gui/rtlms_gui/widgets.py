@@ -18,6 +18,7 @@ from PyQt5.QtWidgets import (
     QLineEdit,
     QMainWindow,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QSplitter,
     QStyledItemDelegate,
@@ -169,6 +170,15 @@ def holder(layout: QLayout) -> QWidget:
     return widget
 
 
+def scrolled(content: QWidget) -> QScrollArea:
+    """Content that keeps the area's width, and scrolls where it is too tall."""
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(content)
+    return area
+
+
 class ShortLabel(QLabel):
     """Plain text that ends in an ellipsis where it does not fit, and never widens the window."""
 
@@ -192,7 +202,8 @@ class Card(QFrame):
     def __init__(self, heading: str, *parts: Part, spacing: int = 6) -> None:
         super().__init__()
         self.setObjectName("card")
-        self.body = column(label(heading.upper(), "heading"), *parts, spacing=spacing)
+        self.heading = label(heading.upper(), "heading")
+        self.body = column(self.heading, *parts, spacing=spacing)
         self.body.setContentsMargins(10, 8, 10, 8)
         self.setLayout(self.body)
 

@@ -6,13 +6,16 @@ from pathlib import Path
 
 from PyQt5.QtCore import Qt, pyqtSignal
 from PyQt5.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PyQt5.QtWidgets import QMainWindow, QScrollArea, QSplitter, QStackedWidget
+from PyQt5.QtWidgets import QMainWindow, QSplitter, QStackedWidget
 
 from rtlms_gui import dialogs, theme
 from rtlms_gui.icons import icon
+from rtlms_gui.model.analyst import Needs
 from rtlms_gui.model.history import History
 from rtlms_gui.model.memory import Memory
 from rtlms_gui.model.scene import Scene
+from rtlms_gui.model.shelf import Shelf
+from rtlms_gui.model.stage import Choices
 from rtlms_gui.model.tuning import Tuning
 from rtlms_gui.panels.commands import Commands
 from rtlms_gui.panels.exports import Exports
@@ -23,7 +26,7 @@ from rtlms_gui.panels.side import SidePanel
 from rtlms_gui.panels.source import SourcePanel
 from rtlms_gui.panels.status import StatusBar
 from rtlms_gui.views.area import ViewArea
-from rtlms_gui.widgets import column, holder, remember, row
+from rtlms_gui.widgets import column, holder, remember, row, scrolled
 
 #: A smaller screen cuts it down.
 DEFAULT_SIZE = (1280, 720)
@@ -38,7 +41,7 @@ class Window(QMainWindow):
     chosen = pyqtSignal(list)
     closed = pyqtSignal()
 
-    def __init__(self, memory: Memory, tuning: Tuning) -> None:
+    def __init__(self, memory: Memory, tuning: Tuning, shelf: Shelf) -> None:
         super().__init__()
         self.setWindowTitle("rtlms")
         self.setWindowIcon(icon("logo", theme.ACCENT))
@@ -47,16 +50,24 @@ class Window(QMainWindow):
         self.scene = Scene()
         self._numbers_due = 0.0
         self.sources, self.filter = SourcePanel(memory), FilterPanel(tuning)
-        self.readouts, self.views, self.side = Readouts(), ViewArea(memory), SidePanel(memory)
+        self.readouts, self.views = Readouts(), ViewArea(memory)
+        self.side = SidePanel(memory, shelf)
         self.banner, self.welcome, self.status = Banner(), Welcome(), StatusBar()
-        panes = self.views.top, self.views.bottom
-        self._tabs = [(pane, view) for pane in panes for view in pane.views]
-        self.commands = Commands(self, [view.title for _, view in self._tabs])
+        self._views = [view for pane in self.views.panes for view in pane.views]
+        self.commands = Commands(self, [(view.title, view.key) for view in self._views])
+        self._had_panels = True
         self._lay_out()
         self.exports = Exports(self.plots)
         self._connect()
         remember(memory, "layout/panels", self.commands.panels)
         self.commands.welcome.setChecked(not memory.get("introduced", False))
+
+    @property
+    def choices(self) -> Choices:
+        side, views = self.side, self.views
+        shown = side.overlay.isChecked(), side.traces.run_shown.isChecked()
+        needs = views.top.view.needs if views.top.isVisible() else Needs()
+        return Choices(*side.path, *shown, views.span.currentData(), needs)
 
     def turn_to_work(self) -> None:
         """The user asked for a run, so the greeting and the last run's messages make way."""
@@ -72,6 +83,7 @@ class Window(QMainWindow):
     def begin(self, history: History | None) -> None:
         """The next scenes are of another run."""
         self.side.meters.clear()
+        self.side.traces.run_shown.setChecked(True)
         self.views.begin(finite=bool(history and history.duration_s))
         self._numbers_due = 0.0
 
@@ -84,7 +96,7 @@ class Window(QMainWindow):
             self._numbers_due = time.monotonic() + NUMBERS_INTERVAL_S
             self.readouts.show_scene(scene)
             self.side.path_table.show_scene(scene)
-            self.side.findings.show_findings(chosen.snapshot.findings if chosen else ())
+            self.side.show_findings(chosen.snapshot.findings if chosen else ())
         found = chosen is not None and bool(chosen.taps.any())
         for action in (commands.store, commands.export_path, commands.export_response):
             action.setEnabled(found)
@@ -102,13 +114,11 @@ class Window(QMainWindow):
             self.chosen.emit(paths)
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
+        self.commands.fill.setChecked(False)  # so that the usual layout is remembered
         self.closed.emit()
 
     def _lay_out(self) -> None:
-        self._left = QScrollArea()
-        self._left.setWidgetResizable(True)
-        self._left.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._left.setWidget(holder(column(self.sources, self.filter, None)))
+        self._left = scrolled(holder(column(self.sources, self.filter, None)))
         self._left.setMinimumWidth(232)
         self.plots = holder(column(self.readouts, self.views, spacing=2, grows=self.views))
         self._pages = QStackedWidget()
@@ -142,7 +152,9 @@ class Window(QMainWindow):
             signal.connect(self._ask_run)
         commands.export_path.triggered.connect(lambda: exports.impulse_response(self.scene.chosen))
         commands.export_response.triggered.connect(
-            lambda: exports.frequency_response(self.scene.chosen, smoothing.currentData())
+            lambda: exports.frequency_response(
+                self.scene.chosen, smoothing.currentData(), views.gate.value
+            )
         )
         commands.export_picture.triggered.connect(exports.picture)
         exports.saved.connect(self.status.note.setText)
@@ -151,12 +163,27 @@ class Window(QMainWindow):
         commands.decibels.triggered.connect(views.impulse.switch_scale)
         commands.next_path.triggered.connect(self.side.next_path)
         commands.fit.triggered.connect(views.fit)
-        commands.latest.triggered.connect(views.back.click)
-        for action, (pane, view) in zip(commands.views, self._tabs, strict=True):
-            action.triggered.connect(partial(pane.turn_to, view))
+        commands.latest.triggered.connect(self._go_back)
+        commands.fill.toggled.connect(self._fill)
+        for action, view in zip(commands.views, self._views, strict=True):
+            action.triggered.connect(partial(views.turn_to, view))
         commands.welcome.toggled.connect(self._pages.setCurrentIndex)
         for side in (self._left, self.side):
             commands.panels.toggled.connect(side.setVisible)
+
+    def _fill(self, wanted: bool) -> None:
+        panels = self.commands.panels
+        self.views.fill(wanted)
+        self.readouts.setVisible(not wanted)
+        if wanted:
+            self._had_panels = panels.isChecked()
+        panels.setChecked(self._had_panels and not wanted)
+
+    def _go_back(self) -> None:
+        """Leave the clicked moment or, if none is shown, the filled window."""
+        if self.scene.inspected_s is None:
+            self.commands.fill.setChecked(False)
+        self.views.inspected.emit(None)
 
     def _ask_files(self) -> None:
         title = "Open one recording, or a reference and a microphone"

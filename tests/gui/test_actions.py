@@ -49,8 +49,8 @@ def test_settings_change_in_the_running_stream(user):
     source = user.engine.worker.source
     user.type(user.filter.tail, "128 ms")
     user.choose(user.filter.algorithm, "GRZA")
-    user.type(user.filter.group, "16")
-    user.type(user.filter.parameters["mu"], "0.02")
+    user.type(user.filter.first.group, "16")
+    user.type(user.filter.first.fields["mu"], "0.02")
     wanted = Settings("grza", 128, group_size=16, parameters={"mu": 0.02})
     user.until(lambda: user.snapshot.settings == wanted)
     assert (user.snapshot.momentary().path.shape[-1], user.snapshot.group_size) == (2048, 16)
@@ -61,8 +61,8 @@ def test_settings_change_in_the_running_stream(user):
         (user.filter.tail, "long", "not a number"),
         (user.filter.tail, "1,000", "no commas"),
         (user.filter.tail, "99999", "out of range"),
-        (user.filter.group, "2.5", "whole number"),
-        (user.filter.parameters["mu"], "-1", "mu"),
+        (user.filter.first.group, "2.5", "whole number"),
+        (user.filter.first.fields["mu"], "-1", "mu"),
     ]:
         user.type(field, text)
         user.until(lambda cause=cause: cause in user.message)

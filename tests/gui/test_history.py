@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtlms_gui.model.history import History
+from rtlms_gui.model.sound import Sound
 from rtlms_gui.model.stores import Rolling, Thinned
 from rtlms_gui.views.plot import Plot
 from rtlms_gui.views.view import reduced
@@ -41,11 +41,11 @@ def test_thinned_spans_the_run_within_its_budget(count, budget, wanted):
 @given(st.lists(st.integers(1, 9000), min_size=1, max_size=12))
 def test_outline_has_the_extremes_however_the_audio_is_cut(lengths):
     audio = np.random.default_rng(0).normal(size=(sum(lengths), 1)).astype(np.float32)
-    history = History(4000, 1)
+    sound = Sound(4000, 1)
     for block in np.split(audio, np.cumsum(lengths)[:-1]):
-        history.add_audio(block, -block)
+        sound.add(block)
     steps = audio[: len(audio) // 100 * 100].reshape(-1, 100)
-    assert history.outline.values[0].tolist() == [f(step) for step in steps for f in (min, max)]
+    assert sound.outline.values[0].tolist() == [f(step) for step in steps for f in (min, max)]
 
 
 @pytest.fixture(scope="module")

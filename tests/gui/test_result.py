@@ -9,7 +9,8 @@ import soundfile
 from rtlms.analysis.truth import TruePath
 from rtlms_gui import theme
 from rtlms_gui.model.engine import Engine
-from rtlms_gui.model.history import History, Moment
+from rtlms_gui.model.history import History
+from rtlms_gui.model.moments import Moment
 from tests.gui.user import drawn, marks
 from tests.results import stored_as, two_echoes
 from tests.scripted import RATE

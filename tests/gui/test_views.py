@@ -94,8 +94,8 @@ def test_error_waveform_zooms_to_single_samples(analysed, recording):
 
 def test_step_size_and_attraction_are_those_of_the_filter(user, recording):
     user.choose(user.filter.algorithm, "GRZA")
-    user.type(user.filter.parameters["mu"], "0.01")
-    user.type(user.filter.parameters["rho"], "1e-7")
+    user.type(user.filter.first.fields["mu"], "0.01")
+    user.type(user.filter.first.fields["rho"], "1e-7")
     user.drop(recording.reference, recording.mic)
     user.wait_for_end()
     user.press("7")
@@ -113,7 +113,7 @@ def test_response_is_that_of_the_two_taps_and_can_be_smoothed(analysed, recordin
         return 10 ** x[np.isfinite(y)], y[np.isfinite(y)]
 
     analysed.press("2")
-    analysed.choose(view.smoothing, "No smoothing")
+    analysed.choose(view.smoothing, "Unsmoothed")
     analysed.until(lambda: drawn(view.magnitude, FIRST) and len(trusted(view.magnitude)[0]) > 600)
     hz, magnitude = trusted(view.magnitude)
     true = recording.DIRECT + recording.REFLECTION * np.exp(-2j * np.pi * hz * 0.01)

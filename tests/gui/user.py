@@ -141,7 +141,7 @@ class User:
 
     def wait_seconds(self, seconds):
         """Wait by the stream's clock, which a busy machine slows down."""
-        self.until(lambda: self.snapshot)
+        self.until(lambda: not self.engine.opening and self.snapshot)
         end = self.snapshot.frames + seconds * self.snapshot.samplerate
         self.until(lambda: self.snapshot.frames >= end)
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from weakref import WeakSet
 
+import numpy as np
 from PyQt5.QtCore import QObject, pyqtSignal
 
 from rtlms.arrays import Floats
@@ -16,11 +17,13 @@ from rtlms.settings import INTERVAL_S, Settings
 from rtlms.snapshot import Event, Metrics, Snapshot
 from rtlms.sources.source import Source
 from rtlms.worker import Listener, Worker
+from rtlms_gui.model.archive import Archive
 from rtlms_gui.model.background import Background
-from rtlms_gui.model.history import History, Moment
+from rtlms_gui.model.history import History
+from rtlms_gui.model.moments import Moment
 from rtlms_gui.model.monitor import Monitor
 
-#: The path is kept this often for the timeline: in a stream, and at most in a file.
+#: The path is kept this often for the timeline: in a stream, and at most in a file or the demo.
 STREAM_INTERVAL_S, FILE_INTERVAL_S, FILE_MOMENTS = 2 * INTERVAL_S, INTERVAL_S, 600
 #: How long a worker gets to end: with a recording to finish, and without.
 RECORDING_PATIENCE_S, PATIENCE_S = 20.0, 3.0
@@ -55,11 +58,21 @@ class Feed(Listener):
             self.history.add_metrics(item, compared=True)
 
     def audio(self, mic: Floats, residual: Floats) -> None:
-        self.history.add_audio(mic, residual)
-        self._engine.monitor.play(mic, residual)
+        self._hear("mic", mic)
+        self._hear("residual", residual)
+
+    def processed_audio(self, processed: Floats) -> None:
+        self._hear("processed", np.nan_to_num(processed))
+
+    def _hear(self, kind: str, block: Floats) -> None:
+        self.history.add_audio(kind, block)
+        self._engine.monitor.play(kind, block)
 
     def snapshot(self, snapshot: Snapshot) -> None:
         self.history.add_moment(Moment(snapshot, self._source.true_path))
+
+    def compared_snapshot(self, snapshot: Snapshot) -> None:
+        self.history.add_compared(snapshot)
 
     def restarted(self) -> None:
         self.history = self._new_history(None)
@@ -85,6 +98,9 @@ class Engine(QObject):
         #: The latest one, also once it has finished.
         self.worker: Worker | None = None
         self.monitor = Monitor()
+        #: Of the stored run that is shown, if one is.
+        self.archive: Archive | None = None
+        self._archives: list[Archive] = []
         self._feed: Feed | None = None
         self._stored: tuple[History, Moment] | None = None
         self._opener, self._warming = Background(), Background()
@@ -163,6 +179,7 @@ class Engine(QObject):
             run, history = loaded
             self.worker, self._feed = None, None
             self._stored = history, Moment(run.snapshot, final=True)
+            self._turn_to(Archive(run, history))
             self.state_changed.emit()
             then(run)
 
@@ -201,13 +218,21 @@ class Engine(QObject):
             for worker in self._unfinished
         ]
         self.poll()
+        self._turn_to(None)
+        ended += (archive.wait(PATIENCE_S) for archive in self._archives)
         ended += self._opener.wait(PATIENCE_S), self.monitor.wait(PATIENCE_S), self._warming.wait(0)
         return all(ended)
 
+    def _turn_to(self, archive: Archive | None) -> None:
+        if self.archive:
+            self.archive.close()
+            self._archives = [each for each in (*self._archives, self.archive) if not each.wait(0)]
+        self.archive = archive
+
     def _run(self, settings: Settings, source: Source) -> None:
         feed, every_s = Feed(source, self), STREAM_INTERVAL_S
-        if feed.history.duration_s:
-            every_s = max(FILE_INTERVAL_S, feed.history.duration_s / FILE_MOMENTS)
+        if feed.history.duration_s or source.true_path:
+            every_s = max(FILE_INTERVAL_S, (feed.history.duration_s or 0) / FILE_MOMENTS)
         try:
             worker = Worker(source, settings, feed, realtime=True, snapshot_every_s=every_s)
         except RtlmsError as error:
@@ -215,6 +240,7 @@ class Engine(QObject):
             self.failed.emit(str(error))
         else:
             self.worker, self._feed, self._stored, self._stopping = worker, feed, None, False
+            self._turn_to(None)
             self._unfinished.append(worker)
             self.opened.emit()
             worker.start()

@@ -1,46 +1,38 @@
 """What the window remembers of a run. The worker's thread writes it, and the window's reads it."""
 
+import math
 from collections import Counter, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rtlms.analysis.curves import envelope, envelope_db
+from rtlms.analysis.curves import envelope_db
+from rtlms.analysis.learning import earlier_misalignment_db
 from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
 from rtlms.reports.history import read_history
 from rtlms.runs import Run
-from rtlms.settings import INTERVALS_A_SECOND
-from rtlms.snapshot import Event, Metrics, Snapshot
+from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND
+from rtlms.snapshot import Event, Finding, Metrics, MicState, Snapshot, Sounding
+from rtlms_gui.model.moments import SAME_TIME_S, Moment, Moments
+from rtlms_gui.model.sound import Sound
 from rtlms_gui.model.stores import Rolling, Thinned
 
 #: The rows of a microphone's table.
-FIELDS = ("time_s", "mic_db", "residual_db", "erle_db", "mu", "rho")
+FIELDS = (
+    *("time_s", "reference_db", "mic_db", "residual_db", "processed_db", "erle_db"),
+    *("delay_ms", "drift_ppm", "mu", "rho", "sounding"),
+)
+#: The table holds a place in this: 1 for the echo plus 2 for the near end.
+SOUNDINGS: tuple[Sounding, ...] = get_args(Sounding)
 #: Rows of all microphones together: two days of one, or three hours of sixteen.
 METRICS_KEPT = 48 * 3600 * INTERVALS_A_SECOND
-#: The waveform is kept sample by sample for some seconds, and as an outline for an hour.
-#: A longer recording gets a coarser outline of all of it.
-SAMPLES_KEPT_S, OUTLINE_KEPT_S, OUTLINE_STEP_S = 4, 3600, 0.025
 EVENTS_KEPT = 2000
-#: For past paths. A stream fills its share within a minute, and a recording's has an end.
-STREAM_BYTES, RECORDING_BYTES, WATERFALL_BYTES = 8 << 20, 128 << 20, 8 << 20
-WATERFALL_BINS = 1024
+WATERFALL_BYTES, WATERFALL_BINS = 8 << 20, 1024
 #: Of a stored run's paths, the waterfall reads this many.
 STORED_PATHS_READ = 300
-
-
-@dataclass(frozen=True, eq=False)
-class Moment:
-    snapshot: Snapshot
-    truth: TruePath | None = None
-    compared: Snapshot | None = None
-    #: True for the last state of a run that has ended.
-    final: bool = False
-
-    @property
-    def time_s(self) -> float:
-        return self.snapshot.frames / self.snapshot.samplerate
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,44 +61,46 @@ class Episode:
     mic: int | None
     start_s: float
     end_s: float | None
+    message: str | None = None  # a finding's
 
 
 class History:
-    def __init__(self, samplerate: int, mics: int, duration_s: float | None = None) -> None:
+    def __init__(
+        self, samplerate: int, mics: int, duration_s: float | None = None, run: Run | None = None
+    ) -> None:
         self.samplerate = samplerate
         #: The length of the whole run, where it is known beforehand.
         self.duration_s = duration_s
+        self.has_whole_run_figures = run is None or run.has_whole_run_figures
         self.tables, self.compared_tables = (
             [Rolling(len(FIELDS), METRICS_KEPT // mics, np.float64) for _ in range(mics)]
             for _ in range(2)
         )
-        #: In both, the microphones' rows come first and the residuals' follow.
-        self.samples = Rolling(2 * mics, SAMPLES_KEPT_S * samplerate)
-        step_s = min(OUTLINE_STEP_S * max((duration_s or 0) / OUTLINE_KEPT_S, 1), 1)
-        self.outline_step = round(step_s * samplerate)
-        #: The least and the greatest sample of each step, in turn.
-        self.outline = Rolling(2 * mics, 2 * round(OUTLINE_KEPT_S / OUTLINE_STEP_S))
-        self._outlined = 0
+        #: Where the true path is known: the time, then each microphone's misalignment in dB.
+        self.learning, self.compared_learning = (
+            Rolling(1 + mics, METRICS_KEPT // mics, np.float64) for _ in range(2)
+        )
+        #: By the signal's name. It is replaced, never changed.
+        self.sounds: dict[str, Sound] = {}
+        #: Why a signal is missing from them.
+        self.no_sound = ""
         self.episodes: deque[Episode] = deque(maxlen=EVENTS_KEPT)
         self._open: dict[tuple[str, int | None], Episode] = {}
         #: How often each microphone has begun to clip.
         self.clips: Counter[int | None] = Counter()
         self.profiles: Thinned[Profile] = Thinned(WATERFALL_BYTES)
-        self._moments: Thinned[Moment] = Thinned(RECORDING_BYTES if duration_s else STREAM_BYTES)
-        self._run: Run | None = None
+        self.moments = Moments(bool(duration_s), run)
+        self._made: tuple[tuple[float, Moment], Moment] | None = None
         self.end_s = 0.0
-
-    @property
-    def has_whole_run_figures(self) -> bool:
-        return self._run is None or self._run.has_whole_run_figures
 
     @classmethod
     def of_run(cls, run: Run) -> "History":
         """What a run folder has stored, without replaying it."""
         last = Moment(run.snapshot)
-        history = cls(run.samplerate, run.mics, last.time_s)
-        history._run, history.end_s = run, last.time_s
-        if metrics := read_history(run.metric_blocks(), FIELDS[1:], run.mics, last.time_s):
+        history = cls(run.samplerate, run.mics, last.time_s, run)
+        history.end_s = last.time_s
+        blocks = map(_as_numbers, run.metric_blocks())
+        if metrics := read_history(blocks, FIELDS[1:], run.mics, last.time_s):
             for mic, table in enumerate(history.tables):
                 table.append([metrics[name][mic] for name in FIELDS])
         for event in run.events():
@@ -118,7 +112,8 @@ class History:
 
     def add_metrics(self, row: Metrics, *, compared: bool = False) -> None:
         table = (self.compared_tables if compared else self.tables)[row.mic - 1]
-        table.append(np.array([[getattr(row, name)] for name in FIELDS], float))
+        values = vars(row) | {"sounding": SOUNDINGS.index(row.sounding)}
+        table.append(np.array([[values[name]] for name in FIELDS], float))
         self.end_s = max(self.end_s, row.time_s)
 
     def add_event(self, event: Event) -> None:
@@ -132,32 +127,100 @@ class History:
             if key in self._open:
                 self._open.pop(key).end_s = time_s
         elif key not in self._open:
-            self._open[key] = Episode(*key, time_s, None)
+            self._open[key] = Episode(*key, time_s, None, event.data.get("message"))
             self.episodes.append(self._open[key])
             self.clips[key[1]] += key[0] == "mic_clipping"
 
-    def add_audio(self, mic: Floats, residual: Floats) -> None:
-        self.samples.append(np.concatenate([mic.T, residual.T]))
-        dropped, samples = self.samples.state
-        waiting = samples[:, self._outlined - dropped :]
-        if steps := waiting.shape[1] // self.outline_step:
-            _, low, high = envelope(waiting[:, : steps * self.outline_step], steps)
-            self.outline.append(np.stack([low, high], axis=-1).reshape(len(low), -1))
-            self._outlined += steps * self.outline_step
+    def add_audio(self, kind: str, block: Floats) -> None:
+        if kind not in self.sounds:
+            sound = Sound(self.samplerate, block.shape[1], self.duration_s)
+            self.sounds = self.sounds | {kind: sound}
+        self.sounds[kind].add(block)
 
     def add_moment(self, moment: Moment) -> None:
-        snapshot = moment.snapshot
-        size = snapshot.path.nbytes + snapshot.response_error.nbytes
-        size += snapshot.coefficients.path.nbytes if snapshot.coefficients else 0
-        self._moments.add(moment.time_s, moment, size)
+        self.moments.add(moment)
         self._add_profile(moment)
+        self._score(self.learning, moment.time_s, moment.snapshot, moment.truth)
+
+    def add_compared(self, snapshot: Snapshot) -> None:
+        """The second filter's state at the moment that was added last."""
+        time_s, moment, _ = self.moments.kept.entries[-1]
+        self.moments.add_compared(snapshot)
+        self._score(self.compared_learning, time_s, snapshot, moment.truth)
+
+    def truth_ahead_s(self, time_s: float) -> float:
+        """A recording's true path is that of its end, and a simulation's that of the moment."""
+        return max((self.duration_s or 0) - time_s, 0)
+
+    def row_at(self, time_s: float, mic: int) -> dict[str, float]:
+        """A microphone's row that ends nearest to this time, without what is unknown."""
+        rows = self.tables[mic - 1].values
+        index = np.searchsorted(rows[0], time_s - INTERVAL_S / 2)
+        if index == rows.shape[1] or rows[0, index] - time_s > INTERVAL_S:
+            return {}
+        row = zip(FIELDS, rows[:, index].tolist(), strict=True)
+        return {name: value for name, value in row if not math.isnan(value)}
 
     def moment_at(self, time_s: float) -> Moment | None:
-        """The kept state that is nearest to this time."""
-        if self._run:
-            return Moment(self._run.snapshot_at(time_s))
-        return self._moments.nearest(time_s)
+        """The state at this time. If it is not at hand: its figures around the nearest path."""
+        nearest = self.moments.nearest(time_s)
+        if nearest is None or abs(nearest.time_s - time_s) <= SAME_TIME_S:
+            return nearest
+        if self._made is None or self._made[0] != (time_s, nearest):
+            snapshot = self._with_figures_of(time_s, nearest.snapshot)
+            made = replace(nearest, snapshot=snapshot, path_s=nearest.time_s)
+            self._made = (time_s, nearest), made
+        return self._made[1]
+
+    def _with_figures_of(self, time_s: float, snapshot: Snapshot) -> Snapshot:
+        rows = [self.row_at(time_s, mic + 1) for mic in range(len(self.tables))]
+        if not all(rows):
+            return snapshot
+        findings = {
+            (each.code, each.mic): Finding(
+                each.code, each.message, each.mic, each.end_s is None or each.end_s > time_s
+            )
+            for each in self.episodes.copy()
+            if each.message and each.start_s <= time_s
+        }
+        levels = (rows[0]["reference_db"],) * len(snapshot.reference_db)
+        return replace(
+            snapshot,
+            frames=round(time_s * self.samplerate),
+            drift_ppm=rows[0].get("drift_ppm"),
+            reference_db=levels,
+            reference_peak_db=levels,
+            mics=tuple(map(_state_of, rows)),
+            findings=tuple(findings.values()),
+        )
 
     def _add_profile(self, moment: Moment) -> None:
         profile = Profile.of(moment.snapshot)
         self.profiles.add(moment.time_s, profile, profile.peaks_db.nbytes)
+
+    def _score(
+        self, table: Rolling, time_s: float, snapshot: Snapshot, truth: TruePath | None
+    ) -> None:
+        if truth:
+            ahead_s, present = self.truth_ahead_s(time_s), snapshot.momentary()
+            mics = range(1, len(self.tables) + 1)
+            levels = [earlier_misalignment_db(present, truth, mic, ahead_s) for mic in mics]
+            table.append(np.array([time_s, *levels])[:, None])
+
+
+def _as_numbers(block: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    kinds = [block["sounding"] == each for each in SOUNDINGS]
+    unknown = {"processed_db": np.full(len(block["mic"]), np.nan)}
+    return unknown | block | {"sounding": np.select(kinds, [*range(len(kinds))], np.nan)}
+
+
+def _state_of(row: dict[str, float]) -> MicState:
+    return MicState(
+        delay_ms=row.get("delay_ms"),
+        erle_db=None,
+        level_db=row["mic_db"],
+        residual_db=row["residual_db"],
+        peak_db=row["mic_db"],
+        clipping=False,
+        recent_erle_db=row.get("erle_db"),
+    )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from PyQt5.QtCore import QSettings
@@ -18,6 +19,11 @@ class Memory:
             QSettings.Format.IniFormat, QSettings.Scope.UserScope, "rtlms", "window"
         )
         self._kept: dict[str, Callable[[], object]] = {}
+
+    @property
+    def folder(self) -> Path:
+        """Where the settings file is."""
+        return Path(self._store.fileName()).parent
 
     def get(self, name: str, default: T) -> T:
         with suppress(TypeError, ValueError):

@@ -1,12 +1,8 @@
-"""Lets the user listen to a microphone or its residual on the default output."""
-
-from typing import Literal
+"""Lets the user listen to one of the signals on the default output."""
 
 from rtlms.arrays import Floats
 from rtlms.sources.device.player import Player
 from rtlms_gui.model.background import Background
-
-Heard = Literal["mic", "residual"]
 
 
 class Monitor(Background):
@@ -16,10 +12,10 @@ class Monitor(Background):
         super().__init__()
         self.mic = 1
         self.muted = False
-        self._heard: Heard = "mic"
+        self._heard = "mic"
         self._player: Player | None = None
 
-    def listen(self, heard: Heard, samplerate: int) -> None:
+    def listen(self, heard: str, samplerate: int) -> None:
         self._heard = heard
         if self._player is None:
             self.run(lambda: Player(samplerate), self._opened, Player.close)
@@ -30,10 +26,9 @@ class Monitor(Background):
         if player:
             self.run(player.close)
 
-    def play(self, mic: Floats, residual: Floats) -> None:
+    def play(self, kind: str, block: Floats) -> None:
         """Called on the worker's thread."""
-        if (player := self._player) and not self.muted:
-            block = mic if self._heard == "mic" else residual
+        if (player := self._player) and kind == self._heard and not self.muted:
             player.play(block[:, min(self.mic, block.shape[1]) - 1])
 
     def _opened(self, player: Player) -> None:

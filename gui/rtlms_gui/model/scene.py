@@ -12,19 +12,30 @@ from rtlms.arrays import Floats
 from rtlms.snapshot import Snapshot
 from rtlms_gui.model.history import History
 
+Combination = Literal["sum", "difference", "ratio", "average"]
+
 
 @dataclass(frozen=True, eq=False)
 class Trace:
     """One path of one snapshot: its result. Microphones and references count from 1."""
 
+    #: Which trace this is, from frame to frame. Its name is the user's, and need not be unique.
+    slot: str
     name: str
     colour: str
-    role: Literal["chosen", "other", "compared", "stored"]
+    role: Literal["chosen", "other", "compared", "stored", "combined"]
     snapshot: Snapshot
-    mic: int
-    reference: int
+    mic: int = 1
+    reference: int = 1
     #: Whether the views of the filter show its coefficients of that moment, and not the result.
     live: bool = False
+    #: How much later the scene's true path holds.
+    truth_ahead_s: float = 0.0
+    #: The delay that the user has added.
+    moved_ms: float = 0.0
+    #: What a combined trace is made of.
+    how: Combination | None = None
+    parts: tuple[Snapshot, ...] = ()
 
     @property
     def shown(self) -> "Trace":
@@ -34,6 +45,11 @@ class Trace:
     @cached_property
     def _momentary(self) -> "Trace":
         return replace(self, snapshot=self.snapshot.momentary(), live=False)
+
+    @property
+    def is_path(self) -> bool:
+        """False for what has a frequency response only. Its snapshot is then its first part's."""
+        return self.how not in ("ratio", "average")
 
     @property
     def path(self) -> tuple[Snapshot, int, int]:
@@ -52,7 +68,8 @@ class Trace:
     @property
     def key(self) -> Hashable:
         """Equal for traces that look the same, as long as both are alive."""
-        return self.name, self.role, id(self.snapshot), self.mic, self.reference, self.live
+        held = tuple(map(id, (self.snapshot, *self.parts)))
+        return self.slot, self.name, self.role, held, self.mic, self.reference, self.live, self.how
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,29 +77,37 @@ class Analysis:
     """What a trace's path says. It may be a moment older than the trace that is drawn."""
 
     trace: Trace
-    reading: PathReading | None
-    response: Response | None
-    misalignment_db: float | None
+    reading: PathReading | None = None
+    misalignment_db: float | None = None
+    response: Response | None = None
+    #: At the response's frequencies, on the path's own time axis.
+    group_delay_ms: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     history: History | None = None
-    #: In the order of drawing: the chosen microphone's comes last.
+    #: In the order of drawing. Of the run's own, the chosen microphone's comes last.
     traces: tuple[Trace, ...] = ()
     truth: TruePath | None = None
-    #: By the trace's name.
+    #: By the trace's slot.
     analyses: Mapping[str, Analysis] = field(default_factory=dict)
+    #: The run's present or last state, also while an earlier one is shown.
+    latest: Snapshot | None = None
     #: The time that the user clicked, or None while the views show the present.
     inspected_s: float | None = None
+    #: Why the path is not that of the clicked time, if it is not.
+    caveat: str = ""
     #: The algorithm that runs beside the first, if there is one.
     compared_name: str | None = None
     #: How much time the timeline and the waterfall show. None is the whole run.
     span_s: float | None = None
-    #: Why there are no traces, if there are none.
+    #: Why there is no run, if there is none.
     idle: str = ""
     #: Whether the traces are the end of a run, with the figures of all of it.
     whole_run: bool = False
+    #: False if the user wants only the stored traces on the plots of the path.
+    run_shown: bool = True
 
     def window(self, now_s: float) -> tuple[float, float]:
         """The stretch of time to show when the newest data is from `now_s`."""
@@ -96,9 +121,21 @@ class Scene:
         return next((trace for trace in self.traces if trace.role == "chosen"), None)
 
     @property
+    def overlaid(self) -> tuple[Trace, ...]:
+        """The traces for the plots of the path."""
+        kept = ("stored", "combined")
+        return tuple(each for each in self.traces if self.run_shown or each.role in kept)
+
+    @property
+    def subject(self) -> Trace | None:
+        """What a plot's marks are about: the chosen path if it is shown, or else the last."""
+        paths = [each for each in self.overlaid if each.is_path]
+        return self.chosen if self.chosen in paths else paths[-1] if paths else None
+
+    @property
     def analysis(self) -> Analysis | None:
         """The chosen trace's."""
-        return self.analyses.get(self.chosen.name) if self.chosen else None
+        return self.analyses.get(self.chosen.slot) if self.chosen else None
 
     @property
     def reading(self) -> PathReading | None:
@@ -106,5 +143,6 @@ class Scene:
 
     @property
     def analysed(self) -> tuple[Analysis, ...]:
-        """The analyses of the traces, in their order."""
-        return tuple(self.analyses[each.name] for each in self.traces if each.name in self.analyses)
+        """The analyses of the overlaid traces, in their order."""
+        slots = (each.slot for each in self.overlaid)
+        return tuple(self.analyses[slot] for slot in slots if slot in self.analyses)

@@ -66,6 +66,12 @@ class Thinned(Generic[T]):
             self._used -= entries.pop(1 + int(holes.argmin()))[2]
         self.entries = entries
 
+    def amend(self, item: T, more: int) -> None:
+        """Put `item`, which takes `more` bytes, in the place of the newest."""
+        *earlier, (time_s, _, size) = self.entries
+        self._used += more
+        self.entries = [*earlier, (time_s, item, size + more)]
+
     def nearest(self, time_s: float) -> T | None:
         entries = self.entries
         after = bisect.bisect(entries, time_s, key=lambda entry: entry[0])

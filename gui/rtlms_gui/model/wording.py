@@ -4,6 +4,7 @@ import re
 
 from rtlms.filters import registry
 from rtlms.filters.catalogue import Algorithm
+from rtlms.settings import Settings
 
 #: The library's messages name command-line options. Here those are fields and commands.
 FIELD_NAMES = {
@@ -35,6 +36,21 @@ def describe(name: str) -> Algorithm:
     """A stored run may name an algorithm that is not loaded."""
     known = name in registry.algorithms()
     return registry.describe(name) if known else Algorithm(name, "", False, {})
+
+
+def filter_names(first: Settings, second: Settings) -> tuple[str, str]:
+    """Names that tell two filters apart: their algorithms, or else what is set differently."""
+    titles = describe(first.algorithm).title, describe(second.algorithm).title
+    if titles[0] != titles[1]:
+        return titles
+    one, two = ({**each.parameters, "groups of": each.group_size} for each in (first, second))
+
+    def named(own: dict[str, float | None], other: dict[str, float | None]) -> str:
+        differing = (key for key, value in own.items() if value not in (None, other.get(key)))
+        return ", ".join([titles[0], *(f"{key} {own[key]:g}" for key in differing)])
+
+    names = named(one, two), named(two, one)
+    return names if names[0] != names[1] else (names[0], f"Second {names[1]}")
 
 
 def path_name(mic: int, reference: int, references: int) -> str:

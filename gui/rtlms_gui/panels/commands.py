@@ -11,7 +11,7 @@ from rtlms_gui.icons import icon
 
 
 class Commands:
-    def __init__(self, window: QMainWindow, view_titles: Iterable[str]) -> None:
+    def __init__(self, window: QMainWindow, views: Iterable[tuple[str, str]]) -> None:
         def action(
             text: str, key: str, tip: str = "", picture: str = "", *, toggle: bool = False
         ) -> QAction:
@@ -57,13 +57,26 @@ class Commands:
         )
         self.reset = action("Reset", "R", "Forget the path and learn it again", "reset")
 
-        self.store = action("Store trace", "S", "Keep this path on the plots to compare", "store")
+        self.store = action("Store trace", "S", "Keep this path, to compare or combine", "store")
         self.clear = action("Clear traces", "Shift+S", "Remove the stored traces", "clear")
-        self.views = [action(title, str(key)) for key, title in enumerate(view_titles, 1)]
+        self.undo = action("Bring back removed traces", "Ctrl+Z")
+        self.views = [action(title, key) for title, key in views]
         self.decibels = action("Switch between linear and dB", "D")
         self.next_path = action("Next microphone", "N")
         self.fit = action("Fit the plots", "Z")
         self.latest = action("Back to the latest path", "Esc")
+        self.earlier = action("Earlier by 100 ms", ",")
+        self.later = action("Later by 100 ms", ".")
+        for step in (self.earlier, self.later):
+            step.setAutoRepeat(True)
+        self.fill = action(
+            "Fill the window",
+            "X",
+            "Give the whole window to one view: the one under the pointer, or else the upper",
+            "fill",
+            toggle=True,
+        )
+        self.fill.setIconText("Fill")
         self.panels = action("Side panels", "F9", toggle=True)
         self.panels.setChecked(True)
         self.welcome = action("Introduction", "F1", toggle=True)
@@ -82,9 +95,10 @@ class Commands:
             "&Run": [[self.start, self.pause, self.mute, self.record], [self.freeze, self.reset]],
             "&View": [
                 self.views,
-                [self.decibels, self.next_path, self.fit, self.latest],
-                [self.store, self.clear],
-                [self.panels],
+                [self.decibels, self.next_path, self.fit],
+                [self.earlier, self.later, self.latest],
+                [self.store, self.clear, self.undo],
+                [self.fill, self.panels],
             ],
             "&Help": [[self.welcome]],
         }
@@ -119,6 +133,8 @@ class Commands:
         export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         export.addActions(self.exports)
         bar.addWidget(export)
+        bar.addSeparator()
+        bar.addAction(self.fill)
         if start := bar.widgetForAction(self.start):
             start.setObjectName("start")
             start.setFixedWidth(80)

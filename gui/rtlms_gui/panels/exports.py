@@ -7,6 +7,7 @@ from pathlib import Path
 from PyQt5.QtCore import QBuffer, QIODevice, QObject, pyqtSignal
 from PyQt5.QtWidgets import QWidget
 
+from rtlms.analysis.traces import gated, single
 from rtlms.errors import RtlmsError
 from rtlms.reports.export import frd_file, impulse_response_file, path_names, write_new
 from rtlms_gui import dialogs
@@ -26,10 +27,13 @@ class Exports(QObject):
             name = f"ir_{_stem(trace)}_{trace.snapshot.samplerate}Hz.wav"
             self._ask("impulse response", name, partial(impulse_response_file, *trace.path))
 
-    def frequency_response(self, trace: Trace | None, fraction: float | None) -> None:
+    def frequency_response(
+        self, trace: Trace | None, fraction: float | None, gate_ms: float | None
+    ) -> None:
         if trace:
+            path = (gated(single(*trace.path), gate_ms), 1, 1) if gate_ms else trace.path
             name = f"response_{_stem(trace)}.frd"
-            self._ask("frequency response", name, partial(frd_file, *trace.path, fraction))
+            self._ask("frequency response", name, partial(frd_file, *path, fraction))
 
     def picture(self) -> None:
         buffer = QBuffer()

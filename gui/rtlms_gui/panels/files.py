@@ -55,6 +55,11 @@ class FilesPage(QWidget):
         remember(memory, "files/realtime", self.speed)
         self.choose([], Selection())
 
+    @property
+    def stem(self) -> str:
+        """A short name for the recording."""
+        return self.paths[-1].stem.removesuffix("_mic") if self.paths else "Trace"
+
     def choose(self, paths: Sequence[Path], selection: Selection) -> None:
         self.paths, self._given = list(paths), selection
         self.is_run = len(paths) == 1 and paths[0].is_dir()

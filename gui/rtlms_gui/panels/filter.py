@@ -1,120 +1,146 @@
-"""The choice of algorithm and its settings."""
+"""The choice of algorithm and its settings, and of a second one to compare it with."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from PyQt5.QtCore import Qt, pyqtSignal
-from PyQt5.QtWidgets import QLineEdit
+from PyQt5.QtWidgets import QComboBox, QFrame, QLineEdit, QWidget
 
 from rtlms.errors import UsageError
 from rtlms.filters import registry
 from rtlms.settings import Settings
+from rtlms_gui.fields import number_text, typed_number
 from rtlms_gui.model.tuning import Tuning
 from rtlms_gui.model.wording import describe
-from rtlms_gui.widgets import Card, add_field, choice, entry, form, holder, select_or_add
+from rtlms_gui.widgets import Card, add_field, choice, entry, form, select, select_or_add
 
 
-def _number(field: QLineEdit, unit: str = "") -> float | None:
-    """What the user typed, with or without its unit. None if nothing."""
-    text = field.text().strip()
-    try:
-        return float(text.lower().removesuffix(unit)) if text else None
-    except ValueError:
-        raise UsageError(
-            f"{field.accessibleName()}: '{text}' is not a number.\n"
-            "Type one with a point and no commas, such as 1000, 0.01 or 1e-4."
-        ) from None
+def _algorithms(tip: str, first: Iterable[tuple[str, None]] = ()) -> QComboBox:
+    box = choice(tip, first)
+    for name in registry.algorithms():
+        box.addItem(describe(name).title, name)
+        box.setItemData(box.count() - 1, describe(name).summary, Qt.ItemDataRole.ToolTipRole)
+    return box
 
 
-def _text(value: float | None, unit: str = "") -> str:
-    return "" if value is None else f"{value:.12g} {unit}".strip()
+class Parameters(QWidget):
+    """An algorithm's group size and parameters, as far as it has them."""
+
+    edited = pyqtSignal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.group = entry("Taps in a group. Leave it empty for the filter's choice.", "auto")
+        self.group.editingFinished.connect(self.edited)
+        self.fields: dict[str, QLineEdit] = {}
+        self._offered: Mapping[str, str] = {}
+        self._form = form(("Group size", self.group))
+        self.setLayout(self._form)
+
+    def typed_into(self, settings: Settings) -> Settings:
+        group = typed_number(self.group, "taps")
+        if group is not None and not group.is_integer():
+            raise UsageError(f"A group cannot have {group:g} taps.\nGive a whole number.")
+        values = {name: typed_number(field) for name, field in self.fields.items()}
+        return replace(
+            settings,
+            group_size=None if group is None else int(group),
+            parameters={name: value for name, value in values.items() if value is not None},
+        )
+
+    def show_settings(self, settings: Settings) -> None:
+        algorithm = describe(settings.algorithm)
+        self.group.setText(number_text(settings.group_size))
+        self.group.setEnabled(algorithm.grouped)
+        if algorithm.parameters != self._offered:
+            self._offer(algorithm.parameters)
+        for name, field in self.fields.items():
+            field.setText(number_text(settings.parameters.get(name)))
+
+    def _offer(self, helps: Mapping[str, str]) -> None:
+        for field in self.fields.values():
+            field.blockSignals(True)
+        while self._form.rowCount() > 1:
+            self._form.removeRow(1)
+        self.fields, self._offered = {}, helps
+        for name, help in helps.items():
+            tip = f"{help}\nLeave it empty for the filter's default.".strip()
+            self.fields[name] = field = entry(tip, "auto")
+            field.editingFinished.connect(self.edited)
+            add_field(self._form, name, field)
 
 
 class FilterPanel(Card):
     """Shows the settings of `tuning`. An edit is only a request, which may be refused."""
 
     edited = pyqtSignal(Settings)
+    #: The second filter's settings, or None.
+    compared_edited = pyqtSignal(object)
     refused = pyqtSignal(str)
 
     def __init__(self, tuning: Tuning) -> None:
         self._tuning = tuning
-        names = [(describe(name).title, name) for name in registry.algorithms()]
-        self.algorithm = choice("The adaptive filter. The first needs no tuning.", names)
-        for index, name in enumerate(registry.algorithms()):
-            self.algorithm.setItemData(index, describe(name).summary, Qt.ItemDataRole.ToolTipRole)
+        self.algorithm = _algorithms("The adaptive filter. The first needs no tuning.")
         self.tail = entry("The length of the path that is modelled, in ms", "256 ms")
         self.delay = entry("Where the echo starts, in ms. Leave it empty to have it found.", "auto")
-        self.group = entry("Taps in a group. Leave it empty for the filter's choice.", "auto")
-        self.compared = choice(
-            "Run a second algorithm, with its own defaults, on the same samples",
-            [("Nothing", None), *names],
+        self.compared = _algorithms(
+            "Run a second filter on the same samples, with the same tail and delay",
+            [("Nothing", None)],
         )
-        self.parameters: dict[str, QLineEdit] = {}
-        self._offered: Mapping[str, str] = {}
-        self._parameter_form = form()
-        self._parameter_box = holder(self._parameter_form)
-        common = form(
-            ("Algorithm", self.algorithm),
-            ("Tail", self.tail),
-            ("Delay", self.delay),
-            ("Group size", self.group),
-        )
+        self.first, self.second = Parameters(), Parameters()
+        common = form(("Algorithm", self.algorithm), ("Tail", self.tail), ("Delay", self.delay))
         compare = form(("Compare", self.compared))
-        super().__init__("Filter", common, self._parameter_box, compare, spacing=5)
+        self._rule = QFrame()
+        self._rule.setObjectName("rule")
+        super().__init__("Filter", common, self.first, self._rule, compare, self.second, spacing=5)
         self.algorithm.currentIndexChanged.connect(self._algorithm_chosen)
-        for field in (self.tail, self.delay, self.group):
-            field.editingFinished.connect(self.commit)
+        self.compared.currentIndexChanged.connect(self._compared_chosen)
+        for signal in (self.tail.editingFinished, self.delay.editingFinished):
+            signal.connect(self.commit)
+        for parameters in (self.first, self.second):
+            parameters.edited.connect(self.commit)
         tuning.changed.connect(self._show)
         self._show()
 
     def commit(self) -> None:
         """Take what is typed in the fields."""
+        tuning = self._tuning
         try:
-            tail_ms, group = _number(self.tail, "ms"), _number(self.group, "taps")
-            if group is not None and not group.is_integer():
-                raise UsageError(f"A group cannot have {group:g} taps.\nGive a whole number.")
-            values = {name: _number(field) for name, field in self.parameters.items()}
+            tail_ms = typed_number(self.tail, "ms")
             settings = replace(
-                self._tuning.settings,
+                self.first.typed_into(tuning.settings),
                 tail_ms=Settings.tail_ms if tail_ms is None else tail_ms,
-                delay_ms=_number(self.delay, "ms"),
-                group_size=None if group is None else int(group),
-                parameters={name: value for name, value in values.items() if value is not None},
+                delay_ms=typed_number(self.delay, "ms"),
             )
+            compared = tuning.compared and self.second.typed_into(tuning.compared)
         except UsageError as error:
             self.refused.emit(str(error))
         else:
-            if settings != self._tuning.settings:
+            if compared != tuning.compared:
+                self.compared_edited.emit(compared)
+            if settings != tuning.settings:
                 self.edited.emit(settings)
         self._show()
 
     def _show(self) -> None:
-        settings = self._tuning.settings
-        algorithm = describe(settings.algorithm)
-        select_or_add(self.algorithm, algorithm.title, settings.algorithm)
-        self.tail.setText(_text(settings.tail_ms, "ms"))
-        self.delay.setText(_text(settings.delay_ms, "ms"))
-        self.group.setText(_text(settings.group_size))
-        self.group.setEnabled(algorithm.grouped)
-        if algorithm.parameters != self._offered:
-            self._offer(algorithm.parameters)
-        self._parameter_box.setVisible(bool(self.parameters))
-        for name, field in self.parameters.items():
-            field.setText(_text(settings.parameters.get(name)))
+        settings, compared = self._tuning.settings, self._tuning.compared
+        select_or_add(self.algorithm, describe(settings.algorithm).title, settings.algorithm)
+        self.tail.setText(number_text(settings.tail_ms, "ms"))
+        self.delay.setText(number_text(settings.delay_ms, "ms"))
+        self.first.show_settings(settings)
+        select(self.compared, compared and compared.algorithm)
+        for part in (self._rule, self.second):
+            part.setVisible(compared is not None)
+        if compared:
+            self.second.show_settings(compared)
 
     def _algorithm_chosen(self) -> None:
         if (name := self.algorithm.currentData()) != self._tuning.settings.algorithm:
-            self.edited.emit(self._tuning.settings.with_algorithm(name))
+            self.edited.emit(self._tuning.with_algorithm(name))
             self._show()
 
-    def _offer(self, helps: Mapping[str, str]) -> None:
-        for field in self.parameters.values():
-            field.blockSignals(True)
-        while self._parameter_form.rowCount():
-            self._parameter_form.removeRow(0)
-        self.parameters, self._offered = {}, helps
-        for name, help in helps.items():
-            tip = f"{help}\nLeave it empty for the filter's default.".strip()
-            self.parameters[name] = field = entry(tip, "auto")
-            field.editingFinished.connect(self.commit)
-            add_field(self._parameter_form, name, field)
+    def _compared_chosen(self) -> None:
+        compared = self._tuning.compared
+        if (name := self.compared.currentData()) != (compared and compared.algorithm):
+            self.compared_edited.emit(name and self._tuning.with_algorithm(name))
+            self._show()

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from PyQt5.QtCore import Qt
-from PyQt5.QtWidgets import QFrame, QLabel, QPushButton, QScrollArea, QToolButton, QWidget
+from PyQt5.QtWidgets import QFrame, QLabel, QPushButton, QToolButton, QWidget
 
 from rtlms.reports.wording import finding_title
 from rtlms.snapshot import Finding
 from rtlms_gui import theme
 from rtlms_gui.icons import icon
 from rtlms_gui.model.wording import in_window_terms
-from rtlms_gui.widgets import Card, column, holder, label, row
+from rtlms_gui.widgets import column, holder, label, row, scrolled
 
 
 class Banner(QFrame):
@@ -45,15 +45,13 @@ class Banner(QFrame):
             self.hide()
 
 
-class Findings(Card):
+class Findings(QWidget):
     """The findings that hold now, then in grey those that are over."""
 
     def __init__(self) -> None:
-        self._area = QScrollArea()
-        super().__init__("Findings", self._area)
-        self._area.setWidgetResizable(True)
-        self._area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._area.setStyleSheet(f"QScrollArea, #list {{ background: {theme.CARD}; }}")
+        super().__init__()
+        self._area = scrolled(QWidget())
+        self.setLayout(column(self._area))
         self._shown: tuple[Finding, ...] | None = None
         self.show_findings(())
 

@@ -22,13 +22,13 @@ class Readout(Card):
         self._tip = tip
         self.value, self.unit = label(), label(unit, "note")
         self.note = ShortLabel("note", Qt.TextElideMode.ElideRight)
-        self.value.setFont(theme.figures(28))
-        self.unit.setContentsMargins(0, 0, 0, 4)
+        self.value.setFont(theme.figures(24))
+        self.unit.setContentsMargins(0, 0, 0, 3)
         self.unit.setAlignment(Qt.AlignmentFlag.AlignBottom)
         line = holder(row(self.value, self.unit, None, spacing=5))
         yielding(line)
         super().__init__(heading, line, self.note, spacing=0)
-        self.body.setContentsMargins(10, 6, 6, 6)
+        self.body.setContentsMargins(10, 4, 6, 4)
         self.read(None)
 
     def read(self, text: str | None, note: str = "") -> None:

@@ -1,20 +1,25 @@
-"""The column at the right: the meters, the choice of path, its figures and the findings."""
+"""The column at the right: the meters, the choice of path, its figures, findings and traces."""
 
-from PyQt5.QtWidgets import QCheckBox, QWidget
+from collections.abc import Sequence
 
-from rtlms.snapshot import Snapshot
+from PyQt5.QtGui import QColor
+from PyQt5.QtWidgets import QCheckBox, QStackedWidget, QWidget
+
+from rtlms.snapshot import Finding, Snapshot
 from rtlms_gui import theme
 from rtlms_gui.icons import swatch
 from rtlms_gui.model.memory import Memory
+from rtlms_gui.model.shelf import Shelf
 from rtlms_gui.model.wording import path_name
 from rtlms_gui.panels.messages import Findings
 from rtlms_gui.panels.meters import Meters
 from rtlms_gui.panels.readouts import PathTable
-from rtlms_gui.widgets import Card, choice, column, holder, remember, row, select
+from rtlms_gui.panels.traces import TracePanel
+from rtlms_gui.widgets import Card, choice, column, holder, remember, row, select, tabs
 
 
 class SidePanel(QWidget):
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, shelf: Shelf) -> None:
         super().__init__()
         self.path_choice = choice("The path that the read-outs, marks and exports are about")
         self.overlay = QCheckBox("Show all")
@@ -26,7 +31,19 @@ class SidePanel(QWidget):
         self._shape = (0, 0)
         self.meters, self.path_table, self.findings = Meters(), PathTable(), Findings()
         levels = Card("Levels", self.meters, self._choices)
-        self.setLayout(column(levels, self.path_table, self.findings, grows=self.findings))
+        self._shelf, self.traces = shelf, TracePanel(shelf, memory)
+        self.tabs = tabs(("FINDINGS", "What rtlms has noticed"), ("TRACES", "The stored traces"))
+        self.tabs.setObjectName("heading")
+        self.tabs.setUsesScrollButtons(False)
+        pages = QStackedWidget()
+        for page in (self.findings, self.traces):
+            pages.addWidget(page)
+        self._lists = Card("Findings", self.tabs, pages)
+        self.setLayout(column(levels, self.path_table, self._lists, grows=self._lists))
+        self.tabs.currentChanged.connect(pages.setCurrentIndex)
+        self._stored = 0
+        shelf.changed.connect(self._offer_traces)
+        self._offer_traces()
         self.setMinimumWidth(220)
         self.meters.mic_chosen.connect(lambda mic: select(self.path_choice, [mic, self.path[1]]))
 
@@ -35,6 +52,14 @@ class SidePanel(QWidget):
         """The chosen microphone and reference."""
         mic, reference = self.path_choice.currentData() or (1, 1)
         return mic, reference
+
+    def show_findings(self, findings: Sequence[Finding]) -> None:
+        """Their tab counts those that hold, since the traces may cover them."""
+        self.findings.show_findings(findings)
+        active = sum(each.active for each in findings)
+        if (title := "FINDINGS" + f" {active}" * bool(active)) != self.tabs.tabText(0):
+            self.tabs.setTabText(0, title)
+            self.tabs.setTabTextColor(0, QColor(theme.WARNING) if active else QColor())
 
     def next_path(self) -> None:
         count = max(self.path_choice.count(), 1)
@@ -52,3 +77,11 @@ class SidePanel(QWidget):
                 self.path_choice.addItem(swatch(theme.mic_colour(mic)), name, [mic, reference])
         self._choices.setVisible(mics * references > 1)
         self.overlay.setVisible(mics > 1)
+
+    def _offer_traces(self) -> None:
+        """Their list appears with the first of them, and comes forward with each new one."""
+        before, self._stored = self._stored, len(self._shelf.stored)
+        self.tabs.setVisible(self._stored > 0)
+        self._lists.heading.setVisible(not self._stored)
+        if self._stored > before or not self._stored:
+            self.tabs.setCurrentIndex(int(self._stored > 0))

@@ -7,7 +7,7 @@ from rtlms.findings.codes import DEVICE_LOST
 from rtlms.reports.wording import clock
 from rtlms_gui import theme
 from rtlms_gui.model.engine import Engine
-from rtlms_gui.model.history import Moment
+from rtlms_gui.model.moments import Moment
 from rtlms_gui.widgets import ShortLabel, label
 
 #: The load is shown as a warning from here on.

@@ -4,23 +4,32 @@ from PyQt5.QtCore import Qt, pyqtSignal
 from PyQt5.QtWidgets import QSplitter
 
 from rtlms.reports.wording import clock
+from rtlms.settings import MAX_TAIL_MS
+from rtlms_gui.fields import NumberField
 from rtlms_gui.model.memory import Memory
 from rtlms_gui.model.scene import Scene
+from rtlms_gui.views.adaptation import AdaptationView, MisalignmentView
 from rtlms_gui.views.decay import DecayView
 from rtlms_gui.views.frequency import FrequencyView
-from rtlms_gui.views.impulse import ImpulseView
+from rtlms_gui.views.impulse import MIN_GATE_MS, ImpulseView
+from rtlms_gui.views.levels import LevelsView
 from rtlms_gui.views.pane import Pane
-from rtlms_gui.views.timeline import AdaptationView, LevelsView, WaveformView
+from rtlms_gui.views.spectrogram import SpectrogramView
+from rtlms_gui.views.view import View
 from rtlms_gui.views.waterfall import WaterfallView
+from rtlms_gui.views.waveform import WaveformView
 from rtlms_gui.widgets import button, choice, remember, select
 
 SPANS = (("50 ms", 0.05), ("1 s", 1), ("10 s", 10), ("30 s", 30), ("2 min", 120), ("10 min", 600))
 STREAM_SPAN_S = 30
+#: The upper pane's height against the lower one's, for views whose wishes are equal.
+HEIGHTS = 1.3
 
 
 class ViewArea(QSplitter):
     #: The time that the user clicked, or None to go back to the present.
     inspected = pyqtSignal(object)
+    refused = pyqtSignal(str)
 
     def __init__(self, memory: Memory) -> None:
         super().__init__(Qt.Orientation.Vertical)
@@ -33,23 +42,37 @@ class ViewArea(QSplitter):
         self.back = button("", "Leave the clicked moment and show the latest path (Esc)")
         self.back.setObjectName("primary")
         self.back.hide()
+        self.gate = NumberField(
+            "Gate",
+            "Leave out of the frequency response what comes this many ms after the direct sound,\n"
+            "such as the walls' reflections. Its edge can be dragged on the impulse response.",
+            "off",
+            (MIN_GATE_MS, MAX_TAIL_MS),
+        )
 
-        self.impulse, self.frequency = ImpulseView(), FrequencyView()
+        self.impulse, self.frequency = ImpulseView(self.gate), FrequencyView(self.gate)
         self.decay, self.waterfall = DecayView(), WaterfallView()
         self.levels, self.waveform, self.adaptation = LevelsView(), WaveformView(), AdaptationView()
-        upper = [self.impulse, self.frequency, self.decay, self.waterfall]
+        self.spectrogram, self.misalignment = SpectrogramView(), MisalignmentView()
+        upper = self.impulse, self.frequency, self.decay, self.waterfall
+        lower = self.levels, self.waveform, self.adaptation, self.spectrogram, self.misalignment
         self.top = Pane("upper", upper, [], memory)
-        timelines = (self.levels, self.waveform, self.adaptation)
-        self.bottom = Pane("lower", [*timelines], [self.back, self.span], memory)
-        for pane, stretch in ((self.top, 4), (self.bottom, 3)):
+        self.bottom = Pane("lower", lower, [self.back, self.span], memory)
+        self.panes = self.top, self.bottom
+        #: The pane that has all the room, if one has.
+        self.alone: Pane | None = None
+        for pane in self.panes:
             self.addWidget(pane)
-            self.setStretchFactor(self.count() - 1, stretch)
-        self.setSizes([320, 240])
+            pane.tabs.currentChanged.connect(self._share)
+        self._wishes = self.top.view.wish / self.bottom.view.wish
+        self.setSizes([round(1000 * HEIGHTS * self._wishes), 1000])
         self.setChildrenCollapsible(False)
         remember(memory, "layout/plots", self)
 
-        for view in timelines:
+        for view in lower:
             view.clicked.connect(self.inspected.emit)
+        for field in (self.gate, self.frequency.reference):
+            field.refused.connect(self.refused)
         self.back.clicked.connect(lambda: self.inspected.emit(None))
         self.span.currentIndexChanged.connect(self.bottom.fit)
 
@@ -61,13 +84,41 @@ class ViewArea(QSplitter):
         self.fit()
 
     def fit(self) -> None:
-        self.top.fit()
-        self.bottom.fit()
+        for pane in self.panes:
+            pane.fit()
+
+    def turn_to(self, view: View) -> None:
+        pane = self.top if view in self.top.views else self.bottom
+        pane.turn_to(view)
+        if self.alone:
+            self._show_alone(pane)
+
+    def fill(self, wanted: bool) -> None:
+        """Give all the room to the lower pane if the pointer is there, or else to the upper."""
+        self._show_alone(
+            (self.bottom if self.bottom.underMouse() else self.top) if wanted else None
+        )
 
     def show_scene(self, scene: Scene) -> None:
         self.back.setVisible(scene.inspected_s is not None)
         if scene.inspected_s is not None:
-            self.back.setText(f"At {clock(scene.inspected_s, 1)} · back to latest")
-        if self.isVisible():
-            self.top.view.show_scene(scene)
-            self.bottom.view.show_scene(scene)
+            self.back.setText(f"At {clock(scene.inspected_s, 1)} · back")
+        for pane in self.panes:
+            pane.show_scene(scene)
+
+    def _show_alone(self, alone: Pane | None) -> None:
+        if alone and not self.alone:
+            self._sizes = self.sizes()
+        self.alone = alone
+        for pane in self.panes:
+            pane.setVisible(alone in (pane, None))
+        if not alone:
+            self._share(sizes=self._sizes)
+
+    def _share(self, _index: int = 0, sizes: list[int] | None = None) -> None:
+        """Move the border as the new views wish, from wherever the user has put it."""
+        if not self.alone:
+            before, self._wishes = self._wishes, self.top.view.wish / self.bottom.view.wish
+            upper, lower = sizes or self.sizes()
+            if upper and lower:
+                self.setSizes([round(1000 * upper / lower * self._wishes / before), 1000])

@@ -4,12 +4,19 @@ import math
 
 import pyqtgraph as pg
 
+from rtlms.analysis.spectrogram import hertz, mel
 from rtlms.reports.wording import clock
 from rtlms_gui import theme
 
 Ticks = list[tuple[float, list[float]]]
 
+#: Half a label's height, which must fit beyond an upright axis's outer ticks.
+LABEL_PIXELS = 8
 ROUND_SECONDS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600)
+
+
+def hertz_text(hz: float) -> str:
+    return f"{hz / 1000:g} kHz" if hz >= 1000 else f"{hz:g} Hz"
 
 
 class Axis(pg.AxisItem):  # type: ignore[misc]
@@ -17,7 +24,7 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
 
     def __init__(self, unit: str | None, side: str = "bottom") -> None:
         super().__init__(side, pen=theme.LINE, textPen=theme.MUTED, tickPen=theme.FAINT)
-        self.unit = unit
+        self.unit = unit or ""
         self.setStyle(tickFont=theme.font(10), showValues=unit is not None, tickAlpha=70)
         self.enableAutoSIPrefix(False)
         self.setGrid(255)
@@ -31,6 +38,19 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
             return []
         pixels = 60 if self.orientation == "bottom" else 16
         return [(self.round_step(abs(high - low) * pixels / size), 0)]
+
+    def tickValues(self, low: float, high: float, size: float) -> Ticks:
+        """An upright axis that is too short for its usual step gets two round numbers."""
+        ticks: Ticks = super().tickValues(low, high, size)
+        if self.orientation == "bottom" or not ticks or size < 4 * LABEL_PIXELS:
+            return ticks
+        (low, high), (step, usual) = sorted((low, high)), ticks[0]
+        room = LABEL_PIXELS * (high - low) / size
+        if sum(low + room <= each <= high - room for each in usual) > 1:
+            return ticks
+        step = self.round_step((high - low - 2 * room) / 8)
+        ends = math.ceil((low + room) / step), math.floor((high - room) / step)
+        return [(step, [step * each for each in ends])] if ends[0] < ends[1] else ticks
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         return [f"{round(value / spacing) * spacing + 0:g} {self.unit}".strip() for value in values]
@@ -50,10 +70,10 @@ class ClockAxis(Axis):
 
 
 class PhaseAxis(Axis):
-    """Degrees, in quarter or half turns."""
+    """Degrees, in eighths, quarters or halves of a turn."""
 
     def round_step(self, least: float) -> float:
-        return 90 if least <= 90 else 180
+        return next((step for step in (45, 90) if least <= step / 1.3), 180)
 
 
 class FrequencyAxis(Axis):
@@ -72,9 +92,43 @@ class FrequencyAxis(Axis):
         def text(hz: float) -> str:
             if spacing and f"{hz:e}"[0] not in "125":
                 return ""
-            return f"{hz / 1000:g} kHz" if hz >= 1000 else f"{hz:g} Hz"
+            return hertz_text(hz)
 
         return [text(round(10**value, 3)) for value in values]
+
+
+class MelAxis(Axis):
+    """Mels, with ticks at round frequencies as far as they have room."""
+
+    #: In the order in which they are given room.
+    HZ = (1000, 4000, 200, 16_000, 2000, 500, 8000, 100)
+
+    def tickValues(self, low: float, high: float, size: float) -> Ticks:
+        pixel, ticks = (high - low) / max(size, 1), list[float]()
+        for tick in (float(mel(hz)) for hz in self.HZ):
+            inside = low + 5 * pixel < tick < high - 5 * pixel
+            if inside and all(abs(tick - other) > 15 * pixel for other in ticks):
+                ticks.append(tick)
+        return [(1, ticks)]
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        return [hertz_text(round(float(hertz(value)))) for value in values]
+
+
+class NameAxis(Axis):
+    """A name for each unit of height, from the bottom."""
+
+    def __init__(self) -> None:
+        super().__init__("", "left")
+        self.names: list[str] = []
+        self.setGrid(False)
+        self.setStyle(tickLength=0)
+
+    def tickValues(self, low: float, high: float, size: float) -> Ticks:
+        return [(1, [index + 0.55 for index in range(len(self.names))])]
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        return self.names
 
 
 class DecadeAxis(Axis):

@@ -1,10 +1,14 @@
 """How the path's energy dies away."""
 
+from collections.abc import Iterator
+
+from rtlms.analysis.path import PathReading
 from rtlms_gui import theme
 from rtlms_gui.model.analyst import Needs
 from rtlms_gui.model.scene import Scene
 from rtlms_gui.views.annotations import Band, Mark
 from rtlms_gui.views.axes import Axis
+from rtlms_gui.views.cursor import Reading
 from rtlms_gui.views.impulse import NO_PATH
 from rtlms_gui.views.plot import Plot
 from rtlms_gui.views.view import Legend, View, nearest
@@ -14,7 +18,7 @@ T20_RANGE_DB = (-5, -25)
 
 
 class DecayView(View):
-    title = "Decay"
+    title, tab, key = "Decay", "Decay", "3"
     tip = "The energy that is still to come, against the time after the direct sound."
 
     def __init__(self) -> None:
@@ -34,9 +38,9 @@ class DecayView(View):
                 line = reading.decay_ms, reading.decay_db, trace.colour, trace.opacity
                 self.plot.curve(*line, bold=trace.role != "other")
                 legend.insert(0, (trace.name, trace.colour))
-        if scene.traces:
-            self.follow_x((0, max(trace.snapshot.settings.tail_ms for trace in scene.traces)))
-        chosen = scene.reading
+        if traces := scene.overlaid:
+            self.follow_x((0, max(trace.snapshot.settings.tail_ms for trace in traces)))
+        chosen = self._subject()
         if not legend:
             self.say((chosen and chosen.t20_s.reason) or NO_PATH)
         if chosen is None or chosen.t20_s.value is None:
@@ -51,8 +55,19 @@ class DecayView(View):
         return [*legend, ("T20 range", theme.SHADE)]
 
     def read_out(self, plot: Plot, x: float, y: float) -> str:
-        reading = self.scene.reading
+        reading = self._subject()
         if reading is None or not len(reading.decay_ms) or x > reading.decay_ms[-1]:
             return f"{x:.1f} ms"
         point = nearest(reading.decay_ms, x)
         return f"{reading.decay_ms[point]:.1f} ms   {reading.decay_db[point]:.1f} dB"
+
+    def readings(self, x: float) -> Iterator[Reading]:
+        for each in reversed(self.scene.analysed):
+            if (reading := each.reading) and len(reading.decay_ms) and x <= reading.decay_ms[-1]:
+                level_db = reading.decay_db[nearest(reading.decay_ms, x)]
+                yield Reading(each.trace.name, each.trace.colour, [f"{level_db:z.1f} dB"])
+
+    def _subject(self) -> PathReading | None:
+        subject = self.scene.subject
+        analysis = self.scene.analyses.get(subject.slot) if subject else None
+        return analysis.reading if analysis else None

@@ -1,17 +1,22 @@
 """The filter's coefficients against time."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import numpy as np
-from PyQt5.QtWidgets import QCheckBox
+import pyqtgraph as pg
+from PyQt5.QtCore import Qt
+from PyQt5.QtWidgets import QCheckBox, QWidget
 
+from rtlms.analysis.traces import direct_ms, single
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.reports.wording import SILENT_DB
 from rtlms_gui import theme
+from rtlms_gui.fields import NumberField
 from rtlms_gui.model.scene import Scene, Trace
 from rtlms_gui.views.annotations import Band, Mark
 from rtlms_gui.views.axes import Axis
+from rtlms_gui.views.cursor import Reading
 from rtlms_gui.views.plot import Plot
 from rtlms_gui.views.view import Legend, View, extent, reduced, zigzag
 from rtlms_gui.widgets import choice, select
@@ -24,6 +29,7 @@ MARKED_REFLECTIONS = 3
 NO_PATH = "No echo has been found so far."
 #: The cursor reads the largest tap within so many pixels, so that a peak is easy to hit.
 SNAP_PIXELS = 3
+MIN_GATE_MS = 0.1
 
 
 def lags(trace: Trace) -> tuple[float, float]:
@@ -33,13 +39,13 @@ def lags(trace: Trace) -> tuple[float, float]:
 
 
 class ImpulseView(View):
-    title = "Impulse response"
+    title, tab, key = "Impulse response", "Impulse", "1"
     tip = (
         "The filter's coefficients or, once the run has ended, its result. "
         "Shading shows the groups that can be told from zero."
     )
 
-    def __init__(self) -> None:
+    def __init__(self, gate: NumberField) -> None:
         self.plot = Plot("Amplitude", Axis("ms"))
         super().__init__(self.plot)
         self.scale = choice("Coefficients as they are, or in dB", [("Linear", False), ("dB", True)])
@@ -52,6 +58,12 @@ class ImpulseView(View):
         self.result.setToolTip("Draw the last steady path, which the figures and exports are about")
         self.result.toggled.connect(self.invalidate)
         self.options = {"result": self.result, "truth": self.truth, "scale": self.scale}
+        self.gate, self.tools, self._direct_ms = gate, [gate], 0.0
+        pens = {"pen": pg.mkPen(theme.ACCENT), "hoverPen": pg.mkPen(theme.TEXT, width=2)}
+        self.gate_edge = self.plot.add(pg.InfiniteLine(movable=True, **pens), z=60)
+        self.gate_edge.setCursor(Qt.CursorShape.SizeHorCursor)
+        self.gate_edge.sigDragged.connect(self._drag_gate)
+        self.gate_edge.hide()
         self.plot.follow((0, 256), (-1, 1))
 
     @property
@@ -61,13 +73,20 @@ class ImpulseView(View):
     def switch_scale(self) -> None:
         select(self.scale, not self.in_db)
 
+    def offers(self, control: QWidget, scene: Scene) -> bool:
+        if control is self.gate:
+            return self.gate.value is not None
+        return control is not self.truth or scene.truth is not None
+
     def depends_on(self, scene: Scene) -> Hashable:
-        return tuple(trace.key for trace in scene.traces), id(scene.truth), scene.analysed
+        keys = tuple(trace.key for trace in scene.overlaid)
+        return keys, id(scene.truth), scene.analysed, self.gate.value
 
     def draw(self, scene: Scene) -> Legend:
-        chosen = scene.chosen
-        traces = [trace.shown for trace in scene.traces if trace.shown.taps.any()]
-        legend = [(trace.name, trace.colour) for trace in reversed(scene.traces)]
+        chosen = scene.chosen if scene.run_shown else None
+        paths = [trace.shown for trace in scene.overlaid if trace.is_path]
+        traces = [trace for trace in paths if trace.taps.any()]
+        legend = [(trace.name, trace.colour) for trace in reversed(paths)]
         self.result.setEnabled(chosen is not None and chosen.shown is not chosen)
         overlaid = self.result.isEnabled() and self.result.isChecked()
         results = [chosen] if chosen and overlaid and chosen.taps.any() else []
@@ -83,7 +102,6 @@ class ImpulseView(View):
         for trace in results:
             drawn.append(self._draw_taps(*lags(trace), trace.taps, theme.RESULT, "result"))
             legend.append(("Result", theme.RESULT))
-        self.truth.setEnabled(scene.truth is not None)
         if chosen and scene.truth and starts and self.truth.isChecked():
             step = lags(chosen)[1]
             taps = scene.truth.path[chosen.mic - 1, chosen.reference - 1]
@@ -96,19 +114,42 @@ class ImpulseView(View):
             else:
                 self.plot.hold((min(span[0], 0), max(span[1], 0)))
         found = chosen.shown if chosen and chosen.shown in traces else None
-        self.plot.bands.set(self._active_groups(found) if found else [])
+        groups = self._active_groups(found) if found else []
+        self.plot.bands.set(groups + self._gated(scene.subject))
         marked = results[0] if results else found
         self.plot.marks.set(self._marks(marked, scene) if marked else [])
-        return [*legend, ("Active groups", theme.SHADE)] if self.plot.bands.items else legend
+        return [*legend, ("Active groups", theme.SHADE)] if groups else legend
 
     def read_out(self, plot: Plot, x: float, y: float) -> str:
-        chosen = self.scene.chosen and self.scene.chosen.shown
-        if chosen is None or (tap := self._peak_near(chosen, x, SNAP_PIXELS)) is None:
-            return f"{x:.2f} ms"
-        first, step = lags(chosen)
-        value = float(chosen.taps[tap])
-        text, level_db = f"{first + tap * step:z.2f} ms   {value:+z.3g}", decibels(value**2)
-        return f"{text}   {level_db:z.1f} dB" if level_db > SILENT_DB else text
+        subject = self.scene.subject
+        return "   ".join((subject and self._values(subject.shown, x)) or [f"{x:.2f} ms"])
+
+    def readings(self, x: float) -> Iterator[Reading]:
+        for trace in reversed(self.scene.overlaid):
+            if trace.is_path and (values := self._values(trace.shown, x)):
+                yield Reading(trace.name, trace.colour, values)
+
+    def _values(self, trace: Trace, lag_ms: float) -> list[str]:
+        if (tap := self._peak_near(trace, lag_ms, SNAP_PIXELS)) is None:
+            return []
+        first, step = lags(trace)
+        value = float(trace.taps[tap])
+        texts, level_db = [f"{first + tap * step:z.2f} ms", f"{value:+z.3g}"], decibels(value**2)
+        return [*texts, f"{level_db:z.1f} dB"] if level_db > SILENT_DB else texts
+
+    def _gated(self, trace: Trace | None) -> list[Band]:
+        """Put the gate's edge on this path, and shade what it lets through."""
+        gate_ms = self.gate.value if trace and trace.shown.taps.any() else None
+        self.gate_edge.setVisible(gate_ms is not None)
+        if trace is None or gate_ms is None:
+            return []
+        self._direct_ms = direct_ms(single(*trace.shown.path))
+        if not self.gate_edge.moving:
+            self.gate_edge.setPos(self._direct_ms + gate_ms)
+        return [Band(self._direct_ms, self._direct_ms + gate_ms, theme.ACCENT, 0.14)]
+
+    def _drag_gate(self) -> None:
+        self.gate.set(max(round(self.gate_edge.value() - self._direct_ms, 1), MIN_GATE_MS))
 
     def _rescale(self) -> None:
         self.plot.set_y_title("Level, dB" if self.in_db else "Amplitude")

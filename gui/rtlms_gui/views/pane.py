@@ -1,25 +1,33 @@
 """Views behind tabs, with the visible one's options beside the tabs."""
 
+from collections.abc import Sequence
+
 from PyQt5.QtWidgets import QStackedWidget, QWidget
 
 from rtlms_gui.model.memory import Memory
-from rtlms_gui.views.view import ZOOM_HELP, View
+from rtlms_gui.model.scene import Scene
+from rtlms_gui.views.view import View
 from rtlms_gui.widgets import column, remember, row, tabs
 
 
 class Pane(QWidget):
-    def __init__(self, name: str, views: list[View], extras: list[QWidget], memory: Memory) -> None:
+    """A tab, and a control, shows only while it is of use."""
+
+    def __init__(self, name: str, views: Sequence[View], extras: list[QWidget], memory: Memory):
         super().__init__()
         self.views = views
-        self.tabs = tabs(*((view.title, f"{view.tip}\n{ZOOM_HELP}") for view in views))
+        tips = (f"{view.tip} ({view.key})\n{view.handling}" for view in views)
+        self.tabs = tabs(*zip((view.tab for view in views), tips, strict=True))
         self._stack = QStackedWidget()
-        header = row(self.tabs, None, *extras)
+        self._controls = dict.fromkeys(each for view in views for each in view.tools)
         for view in views:
             self._stack.addWidget(view)
             for option, control in view.options.items():
-                header.addWidget(control)
+                self._controls[control] = None
                 remember(memory, f"views/{option}", control)
+        header = row(self.tabs, None, *self._controls, *extras)
         self.setLayout(column(header, self._stack, spacing=2))
+        self._scene = Scene()
         self.tabs.currentChanged.connect(self._turn)
         remember(memory, f"views/{name}", self.tabs)
         self._turn()
@@ -29,14 +37,30 @@ class Pane(QWidget):
         return self.views[self.tabs.currentIndex()]
 
     def turn_to(self, view: View) -> None:
+        self.tabs.setTabVisible(self.views.index(view), True)
         self.tabs.setCurrentIndex(self.views.index(view))
 
     def fit(self) -> None:
         for view in self.views:
             view.plots[0].fit()  # the others follow it
 
+    def show_scene(self, scene: Scene) -> None:
+        self._scene = scene
+        self._offer()
+        if self.isVisible():
+            self.view.show_scene(scene)
+
     def _turn(self) -> None:
         self._stack.setCurrentWidget(self.view)
-        for view in self.views:
-            for control in view.options.values():
-                control.setVisible(view is self.view)
+        self._offer()
+
+    def _offer(self) -> None:
+        shown = self.view
+        for index, view in enumerate(self.views):
+            wanted = view is shown or view.suits(self._scene)
+            if wanted != self.tabs.isTabVisible(index):
+                self.tabs.setTabVisible(index, wanted)
+                self.tabs.updateGeometry()
+        own = (*shown.tools, *shown.options.values())
+        for control in self._controls:
+            control.setVisible(control in own and shown.offers(control, self._scene))

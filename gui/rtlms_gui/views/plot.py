@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
+from numpy.typing import NDArray
 from PyQt5.QtCore import QEvent, QObject, QPointF, QRectF, Qt, pyqtSignal
+from PyQt5.QtWidgets import QWidget
 
 from rtlms.arrays import Floats
 from rtlms.snapshot import SILENCE_DB
@@ -42,6 +44,20 @@ class Curve(pg.PlotCurveItem):  # type: ignore[misc]
         self.opts["antialias"] = bold
 
 
+class Box(pg.ViewBox):  # type: ignore[misc]
+    """Where it scrubs, a plain drag tells its x, and one with Shift or the middle button pans."""
+
+    scrubbed = pyqtSignal(float)
+    scrubs = False
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        if self.scrubs and event.button() == Qt.MouseButton.LeftButton and not event.modifiers():
+            event.accept()
+            self.scrubbed.emit(self.mapSceneToView(event.scenePos()).x())
+        else:
+            super().mouseDragEvent(event, axis)
+
+
 class Plot(QObject):
     """Axes that follow the data until the user zooms, and again after a double click.
 
@@ -51,6 +67,7 @@ class Plot(QObject):
 
     #: The visible range or the size changed, so the curves need reducing again.
     moved = pyqtSignal()
+    #: The x of a click, or of each step of a drag that scrubs.
     clicked = pyqtSignal(float)
     #: x and y under the pointer, or None when it leaves.
     pointed = pyqtSignal(object)
@@ -58,13 +75,15 @@ class Plot(QObject):
     def __init__(self, y_title: str, bottom: Axis | None = None, left: Axis | None = None) -> None:
         super().__init__()
         axes = {"bottom": bottom or Axis(None), "left": left or Axis("", "left")}
-        self.widget = pg.PlotWidget(background=theme.PLOT, enableMenu=False, axisItems=axes)
+        self.box = Box(enableMenu=False)
+        self.widget = pg.PlotWidget(
+            background=theme.PLOT, enableMenu=False, axisItems=axes, viewBox=self.box
+        )
         self.widget.setAcceptDrops(False)
         self.widget.setMinimumHeight(50)
         self.item = self.widget.getPlotItem()
         self.item.hideButtons()
         self.item.layout.setContentsMargins(4, 4, 14, 3)
-        self.box = self.item.getViewBox()
         self.box.disableAutoRange()
         self.box.setMouseEnabled(x=True, y=False)
         self.item.getAxis("left").setWidth(AXIS_WIDTH)
@@ -77,6 +96,7 @@ class Plot(QObject):
         self._hairline = self.add(pg.InfiniteLine(pen=pg.mkPen(theme.FAINT)), z=50)
         self._hairline.hide()
         self.box.sigRangeChangedManually.connect(self._zoom)
+        self.box.scrubbed.connect(self.clicked)
         self.box.sigResized.connect(self.moved)
         self.widget.scene().sigMouseMoved.connect(self._point)
         self.widget.scene().sigMouseClicked.connect(self._click)
@@ -104,6 +124,11 @@ class Plot(QObject):
     def y_span(self) -> Span:
         low, high = self.box.viewRange()[1]
         return low, high
+
+    def place_in(self, ancestor: QWidget, x: float) -> int:
+        """The pixel of `x` in a widget that holds this plot."""
+        point = self.widget.mapFromScene(self.box.mapViewToScene(QPointF(x, 0)))
+        return int(self.widget.mapTo(ancestor, point).x())
 
     def follow(self, x: Span | None = None, y: Span | None = None) -> None:
         """Show these ranges, but leave x as the user has zoomed it."""
@@ -154,8 +179,10 @@ class Plot(QObject):
         *,
         bold: bool = False,
         filled: bool = False,
+        joined: NDArray[np.bool_] | bool = True,
     ) -> None:
-        """Draw a line over those before it. It breaks where y is NaN.
+        """Draw a line over those before it. It breaks where y is NaN, and after a point
+        that is not `joined`.
 
         A bold line is smooth, and so slow to paint that a long one is drawn plain all the same.
         """
@@ -164,7 +191,11 @@ class Plot(QObject):
         item = self._curves[self._used]
         self._used += 1
         item.dress(colour, opacity, bold and len(x) <= MAX_BOLD_POINTS, filled)
-        item.setData(x, y, connect="all" if np.isfinite(y).all() else "finite")
+        known = np.isfinite(y)
+        if (links := known & np.append(known[1:], True) & joined).all():
+            item.setData(x, y, connect="all", skipFiniteCheck=True)
+        else:
+            item.setData(x, y, connect=links, skipFiniteCheck=False)
         item.show()
 
     def curves(self) -> list[tuple[Floats, Floats, str]]:

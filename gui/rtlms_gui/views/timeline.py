@@ -1,4 +1,4 @@
-"""The views against time: levels and ERLE, the waveform, and the filter's own course."""
+"""What the views against time share: the run's clock and events, lanes, and scrubbing."""
 
 from collections.abc import Hashable
 
@@ -9,15 +9,17 @@ from rtlms.analysis.curves import envelope
 from rtlms.arrays import Floats
 from rtlms.reports.wording import SILENT_DB, clock, finding_title
 from rtlms.settings import INTERVAL_S
-from rtlms.snapshot import SILENCE_DB
+from rtlms.snapshot import Processed
 from rtlms_gui import theme
-from rtlms_gui.model.history import FIELDS, History
+from rtlms_gui.model.history import FIELDS, SOUNDINGS, History
 from rtlms_gui.model.scene import Scene, Trace
+from rtlms_gui.model.sound import Sound
 from rtlms_gui.model.stores import Rolling
 from rtlms_gui.views.annotations import Band, Mark
-from rtlms_gui.views.axes import ClockAxis, DecadeAxis
+from rtlms_gui.views.axes import LABEL_PIXELS
+from rtlms_gui.views.lanes import SOUNDING_WORDS, Lanes
 from rtlms_gui.views.plot import Plot
-from rtlms_gui.views.view import Legend, View, columns, extent, reduced, zigzag
+from rtlms_gui.views.view import Legend, View, columns, zigzag
 
 EVENT_TITLES = {"gap": "Frames lost", "lock": "Echo found", "settings": "Settings changed"}
 #: These are shaded for as long as they last. Other findings are marked where they begin.
@@ -32,16 +34,41 @@ class TimelineView(View):
     """Plots against the run's clock, with its events. A click asks for the path at that time."""
 
     clicked = pyqtSignal(float)
+    handling = (
+        "Click or drag to see a moment. Scroll to zoom, Shift-drag to pan, double-click to fit."
+    )
+    shaded = True
 
-    def __init__(self, *plots: Plot) -> None:
-        super().__init__(*plots)
-        for plot in plots:
+    def __init__(self, *plots: Plot, lanes: bool = False) -> None:
+        self.lanes = Lanes() if lanes else None
+        super().__init__(*plots, *filter(None, [self.lanes]))
+        if self.lanes:
+            self.body.insertWidget(1, self.lanes.widget)
+        for plot in self.plots:
+            plot.box.scrubs = True
             plot.clicked.connect(self.clicked)
             plot.box.setLimits(minXRange=0.002)
         self.follow_x((0, 30))
 
+    def caveat(self, scene: Scene) -> str:
+        return ""
+
+    def table_bottom(self) -> int:
+        return self.height() - 2 * LABEL_PIXELS
+
+    def processed(self, scene: Scene) -> Processed | None:
+        """The chosen microphone's latest audit, whatever moment is shown."""
+        if scene.latest is None or scene.chosen is None:
+            return None
+        return scene.latest.mics[scene.chosen.mic - 1].processed
+
     def now_s(self, history: History) -> float:
         return history.end_s
+
+    def pixel(self, time_s: float) -> float:
+        """Moving on by less than a pixel would cost a redraw and show nothing."""
+        left, right = self.plots[0].x_span
+        return time_s * self.plots[0].pixels // (right - left)
 
     def draw_run(self, scene: Scene, history: History, chosen: Trace) -> Legend:
         raise NotImplementedError
@@ -49,12 +76,15 @@ class TimelineView(View):
     def depends_on(self, scene: Scene) -> Hashable:
         if (history := scene.history) is None:
             return None
-        shown = tuple((trace.mic, trace.role) for trace in scene.traces)
-        # Moving on by less than a pixel would cost a redraw and show nothing.
-        left, right = self.plots[0].x_span
-        pixel = self.now_s(history) * self.plots[0].pixels // (right - left)
-        clocks = pixel, len(history.episodes), scene.inspected_s, scene.span_s
-        return history, shown, clocks, scene.compared_name
+        shown = tuple((trace.mic, trace.role, trace.name) for trace in scene.traces)
+        clocks = (
+            self.pixel(self.now_s(history)),
+            len(history.episodes),
+            scene.inspected_s,
+            scene.span_s,
+        )
+        processed = self.processed(scene)
+        return history, shown, clocks, processed and (processed.leaks, processed.cuts)
 
     def draw(self, scene: Scene) -> Legend:
         bands: list[Band] = []
@@ -64,10 +94,13 @@ class TimelineView(View):
             self.follow_x(scene.window(self.now_s(scene.history)))
             legend = self.draw_run(scene, scene.history, scene.chosen)
             bands, marks = self._events(scene.history, scene.chosen.mic)
+            if self.lanes:
+                rows = scene.history.tables[scene.chosen.mic - 1].values
+                self.lanes.draw(rows, self.processed(scene))
         if (at_s := scene.inspected_s) is not None:
             marks.insert(0, Mark(at_s, clock(at_s, 1), theme.TEXT, solid=True))
         for plot in self.plots:
-            plot.bands.set(bands)
+            plot.bands.set(bands if self.shaded and plot is not self.lanes else [])
             plot.marks.set(marks)
             marks = [Mark(mark.x, "", mark.colour, solid=mark.solid) for mark in marks]
         return legend
@@ -91,12 +124,31 @@ class TimelineView(View):
         return bands, marks[:MAX_MARKS]
 
     def draw_field(
-        self, plot: Plot, table: Rolling, name: str, colour: str, opacity: float = 1.0
+        self,
+        plot: Plot,
+        table: Rolling,
+        name: str,
+        colour: str,
+        opacity: float = 1.0,
+        *,
+        filled: bool = False,
     ) -> Floats:
         """Draw one column of the metrics, and return the heights that are in view."""
         rows = table.values
-        first, last = np.searchsorted(rows[0], plot.x_span)
-        times, values = rows[[0, FIELDS.index(name)], max(first - 1, 0) : last + 1]
+        return self.draw_values(plot, rows[0], rows[FIELDS.index(name)], colour, opacity, filled)
+
+    def draw_values(
+        self,
+        plot: Plot,
+        times: Floats,
+        values: Floats,
+        colour: str,
+        opacity: float,
+        filled: bool = False,
+        max_step_s: float = MAX_STEP_S,
+    ) -> Floats:
+        first, last = np.searchsorted(times, plot.x_span)
+        times, values = (each[max(first - 1, 0) : last + 1] for each in (times, values))
         if not len(times):
             return np.empty(0)
         bins = columns(plot, times[-1] - times[0])
@@ -105,11 +157,12 @@ class TimelineView(View):
             known = ~np.isnan(values)
             index, low, _ = envelope(np.where(known, values, np.inf), bins)
             high = envelope(np.where(known, values, -np.inf), bins)[2]
-            times, values = zigzag(times[index.astype(int)], low, high)
-        elif len(holes := np.flatnonzero(np.diff(times) > MAX_STEP_S) + 1):
+            times = times[index.astype(int)]
+            times, values = (times, high) if filled else zigzag(times, low, high)
+        elif len(holes := np.flatnonzero(np.diff(times) > max_step_s) + 1):
             times, values = np.insert(times, holes, times[holes]), np.insert(values, holes, np.nan)
         values = self.heights(np.where(np.isfinite(values), values, np.nan))
-        plot.curve(times, values, colour, opacity, bold=opacity == 1)
+        plot.curve(times, values, colour, opacity, bold=opacity == 1, filled=filled)
         return values
 
     def heights(self, values: Floats) -> Floats:
@@ -131,117 +184,37 @@ class TimelineView(View):
         """The chosen microphone's row that covers this time, as text."""
         history, chosen = self.scene.history, self.scene.chosen
         texts = [clock(max(time_s, 0), 1)]
-        if history and chosen:
-            rows = history.tables[chosen.mic - 1].values
-            index = np.searchsorted(rows[0], time_s - INTERVAL_S / 2)
-            if index < rows.shape[1] and rows[0, index] - time_s < MAX_STEP_S:
-                row = dict(zip(FIELDS, rows[:, index], strict=True))
-                # Neither what is unknown nor silence has a number.
-                texts += [text.format(row[name]) for name, text in formats if row[name] > SILENT_DB]
-        return "   ".join(texts)
+        row = history.row_at(time_s, chosen.mic) if history and chosen else {}
+        if self.lanes and "sounding" in row:
+            texts.append(SOUNDING_WORDS[SOUNDINGS[int(row["sounding"])]])
+        # Neither what is unknown nor silence has a number.
+        known = {name: value for name, value in row.items() if value > SILENT_DB}
+        return "   ".join(
+            texts + [text.format(known[name]) for name, text in formats if name in known]
+        )
 
 
-def _names(scene: Scene, suffix: str = "") -> Legend:
-    shown = [trace for trace in reversed(scene.traces) if trace.role in ("chosen", "other")]
-    legend = [(trace.name + suffix * (trace.role == "chosen"), trace.colour) for trace in shown]
-    return [*legend, (scene.compared_name, theme.COMPARED)] if scene.compared_name else legend
+class SoundView(TimelineView):
+    """Shows the signals themselves, which a reopened run reads only for such a view."""
 
-
-class LevelsView(TimelineView):
-    title = "Levels and ERLE"
-    tip = "What the microphone hears, what is left of it, and how much echo is removed."
-
-    def __init__(self) -> None:
-        self.levels = Plot("dBFS")
-        self.erle = Plot("ERLE, dB", ClockAxis(""))
-        super().__init__(self.levels, self.erle)
-        self.levels.follow(y=(-90, 0))
-        self.erle.follow(y=(-5, 45))
-
-    def draw_run(self, scene: Scene, history: History, chosen: Trace) -> Legend:
-        table = history.tables[chosen.mic - 1]
-        levels = [self.draw_field(self.levels, table, "mic_db", theme.REFERENCE)]
-        levels += self.draw_all(self.levels, scene, history, "residual_db")
-        if span := extent(each[each > SILENCE_DB] for each in levels):
-            # The room above the curves is for the events' labels.
-            self.levels.hold((max(span[0], span[1] - 80), span[1] + 12), least=30)
-        span = extent(self.draw_all(self.erle, scene, history, "erle_db"))
-        self.erle.hold(span and (min(max(span[0], -20), 0), max(span[1], 10)))
-        return [(f"{chosen.name} level", theme.REFERENCE), *_names(scene, " residual")]
-
-    def read_out(self, plot: Plot, x: float, y: float) -> str:
-        levels = ("mic_db", "mic {:z.1f}"), ("residual_db", "residual {:z.1f} dBFS")
-        return self.values_at(x, *levels, ("erle_db", "ERLE {:z.1f} dB"))
-
-
-class WaveformView(TimelineView):
-    title = "Error waveform"
-    tip = "The residual over the microphone's signal. The last seconds zoom in to single samples."
-
-    def __init__(self) -> None:
-        self.plot = Plot("Amplitude", ClockAxis(""))
-        super().__init__(self.plot)
-        self.plot.follow(y=(-1, 1))
+    def sound(self, scene: Scene, kind: str) -> Sound | None:
+        """One of the chosen microphone's signals, if it has that one."""
+        sound = scene.history.sounds.get(kind) if scene.history else None
+        return sound if sound and scene.chosen and scene.chosen.mic <= sound.channels else None
 
     def now_s(self, history: History) -> float:
-        dropped, samples = history.samples.state
-        return (dropped + len(samples[0])) / history.samplerate
+        return max((each.end_s for each in history.sounds.values()), default=history.end_s)
 
-    def draw_run(self, scene: Scene, history: History, chosen: Trace) -> Legend:
-        first, step, signals = self._signals(history, chosen.mic)
-        if not signals.shape[1] and history.end_s:
-            self.say("Press Start to replay the audio.")
-        drawn = []
-        for values, colour in zip(signals, (theme.FAINT, chosen.colour), strict=True):
-            x, y = zigzag(*reduced(self.plot, first, step, values))
-            self.plot.curve(x, y, colour)
-            drawn.append(np.abs(y))
-        if span := extent(drawn):
-            self.plot.hold((-span[1], span[1]))
-        return [(chosen.name, theme.FAINT), ("Residual", chosen.colour)]
-
-    def read_out(self, plot: Plot, x: float, y: float) -> str:
-        text = clock(max(x, 0), 3)
-        if self.scene.history is None or self.scene.chosen is None:
-            return text
-        first, step, signals = self._signals(self.scene.history, self.scene.chosen.mic)
-        index = round((x - first) / step)
-        if not 0 <= index < signals.shape[1]:
-            return text
-        reach = round((plot.x_span[1] - plot.x_span[0]) / plot.pixels / step)
-        reach = max(reach, step > 1 / self.scene.history.samplerate)
-        near = signals[:, max(index - reach, 0) : index + reach + 1]
-        mic, residual = (values[np.abs(values).argmax()] for values in near)
-        return f"{text}   mic {mic:+.3g}   residual {residual:+.3g}"
-
-    def _signals(self, history: History, mic: int) -> tuple[float, float, Floats]:
-        """The first time, the step, and the microphone and residual, as finely as they are kept."""
-        step = 1 / history.samplerate
-        dropped, values = history.samples.state
-        if dropped * step > max(self.plot.x_span[0], 0):
-            step *= history.outline_step / 2
-            dropped, values = history.outline.state
-        return dropped * step, step, values[mic - 1 :: len(history.tables)]
+    def depends_on(self, scene: Scene) -> Hashable:
+        if (history := scene.history) is None:
+            return None
+        ends = tuple(self.pixel(each.end_s) for each in history.sounds.values())
+        return super().depends_on(scene), ends, history.no_sound
 
 
-class AdaptationView(TimelineView):
-    title = "Adaptation"
-    tip = "The course of the step size, and of the attraction that pulls idle groups to zero."
-
-    def __init__(self) -> None:
-        self.step = Plot("Step size", left=DecadeAxis("", "left"))
-        self.attraction = Plot("Attraction", ClockAxis(""), DecadeAxis("", "left"))
-        super().__init__(self.step, self.attraction)
-        self.step.follow(y=(-4, 0))
-        self.attraction.follow(y=(-9, -5))
-
-    def heights(self, values: Floats) -> Floats:
-        return np.log10(np.where(values > 0, values, np.nan))
-
-    def draw_run(self, scene: Scene, history: History, chosen: Trace) -> Legend:
-        for plot, name in ((self.step, "mu"), (self.attraction, "rho")):
-            plot.hold(extent(self.draw_all(plot, scene, history, name)), least=2)
-        return _names(scene)
-
-    def read_out(self, plot: Plot, x: float, y: float) -> str:
-        return self.values_at(x, ("mu", "step {:.3g}"), ("rho", "attraction {:.3g}"))
+def names(scene: Scene, suffix: str = "") -> Legend:
+    """The legend of `draw_all`."""
+    shown = [
+        each for each in reversed(scene.traces) if each.role in ("chosen", "compared", "other")
+    ]
+    return [(each.name + suffix * (each.role == "chosen"), each.colour) for each in shown]

@@ -15,11 +15,11 @@ from rtlms_gui import theme
 from rtlms_gui.model.analyst import Needs
 from rtlms_gui.model.scene import Scene
 from rtlms_gui.model.wording import in_window_terms
+from rtlms_gui.views.cursor import CursorTable, Reading
 from rtlms_gui.views.plot import Plot, Span
 from rtlms_gui.widgets import column, label, row, yielding
 
 Legend = list[tuple[str, str]]
-ZOOM_HELP = "Scroll to zoom, drag to pan, double-click to fit."
 #: More microphones would crowd the rest out of the legend. The meters have their colours.
 MAX_OTHERS_NAMED = 3
 
@@ -27,8 +27,12 @@ MAX_OTHERS_NAMED = 3
 class View(QFrame):
     """One plot, or several above one another that share their x axis."""
 
-    title = ""
+    #: Its name in the menu and on its tab, and the key that turns to it.
+    title = tab = key = ""
     tip = ""
+    handling = "Scroll to zoom, drag to pan, double-click to fit."
+    #: How much height it wants, beside other views.
+    wish = 1.0
 
     def __init__(self, *plots: Plot) -> None:
         super().__init__()
@@ -36,6 +40,8 @@ class View(QFrame):
         self.plots = plots
         #: The view's own controls by the names under which they are remembered.
         self.options: dict[str, QWidget] = {}
+        #: Those that are not remembered.
+        self.tools: list[QWidget] = []
         self.scene = Scene()
         self.legend = QLabel()
         self.legend.setTextFormat(Qt.TextFormat.RichText)
@@ -54,6 +60,8 @@ class View(QFrame):
         strip.setContentsMargins(10, 5, 14, 0)
         self.body = column(strip, spacing=0)
         self.setLayout(self.body)
+        #: Follows the pointer while there is more than one curve to read.
+        self.table = CursorTable(self)
         self._drawn: Hashable = None
         self._pointer: tuple[Plot, float, float] | None = None
         for plot in plots:
@@ -64,6 +72,14 @@ class View(QFrame):
     @property
     def needs(self) -> Needs:
         return Needs()
+
+    def suits(self, scene: Scene) -> bool:
+        """Whether its tab is offered."""
+        return True
+
+    def offers(self, control: QWidget, scene: Scene) -> bool:
+        """Whether one of its options and tools is of use."""
+        return True
 
     def depends_on(self, scene: Scene) -> Hashable:
         """A value that changes whenever the picture would."""
@@ -76,8 +92,19 @@ class View(QFrame):
         """The data's values under the cursor."""
         raise NotImplementedError
 
+    def readings(self, x: float) -> Iterable[Reading]:
+        """Those of every curve."""
+        return ()
+
+    def table_bottom(self) -> int:
+        """The cursor's table stands low in the first plot, where curves seldom are."""
+        return int(self.plots[0].widget.y() + self.plots[0].box.geometry().bottom())
+
+    def caveat(self, scene: Scene) -> str:
+        return scene.caveat
+
     def show_scene(self, scene: Scene) -> None:
-        key = scene.idle, self.depends_on(scene)
+        key = scene.idle, self.caveat(scene), self.depends_on(scene)
         self.scene = scene
         if key == self._drawn:
             return
@@ -91,7 +118,10 @@ class View(QFrame):
         others = {trace.name for trace in scene.traces if trace.role == "other"}
         if len(others) > MAX_OTHERS_NAMED:
             legend = [entry for entry in legend if entry[0] not in others]
-        self.legend.setText("&nbsp;&nbsp;&nbsp;".join(_key(*entry) for entry in legend))
+        keys = [_key(*entry) for entry in legend]
+        if caveat := self.caveat(scene):
+            keys.insert(0, _coloured(caveat, theme.WARNING))
+        self.legend.setText("&nbsp;&nbsp;&nbsp;".join(keys))
         self.hint.setGeometry(self.plots[0].widget.rect().adjusted(100, 0, -60, 0))
         self.hint.setVisible(bool(self.hint.text()))
         self._read_out()
@@ -119,11 +149,20 @@ class View(QFrame):
 
     def _read_out(self) -> None:
         self.cursor_text.setText(self.read_out(*self._pointer) if self._pointer else "")
+        readings = [*self.readings(self._pointer[1])] if self._pointer else []
+        if self._pointer and len(readings) > 1:
+            plot, x, _ = self._pointer
+            self.table.show_beside(readings, plot.place_in(self, x), self.table_bottom())
+        else:
+            self.table.hide()
 
 
 def _key(name: str, colour: str) -> str:
-    text = html.escape(name).replace(" ", "&nbsp;")
-    return f'<font color="{colour}">■</font>&nbsp;<font color="{theme.MUTED}">{text}</font>'
+    return f"{_coloured('■', colour)}&nbsp;{_coloured(name, theme.MUTED)}"
+
+
+def _coloured(text: str, colour: str) -> str:
+    return f'<font color="{colour}">{html.escape(text).replace(" ", "&nbsp;")}</font>'
 
 
 def columns(plot: Plot, width: float) -> int:

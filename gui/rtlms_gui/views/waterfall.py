@@ -9,21 +9,21 @@ from PyQt5.QtCore import QRectF
 from rtlms.arrays import Floats
 from rtlms.reports.wording import SILENT_DB, clock
 from rtlms.snapshot import SILENCE_DB
-from rtlms_gui import theme
-from rtlms_gui.model.history import Moment, Profile
+from rtlms_gui.model.history import Profile
+from rtlms_gui.model.moments import Moment
 from rtlms_gui.model.scene import Scene, Trace
 from rtlms_gui.views.axes import Axis, ClockAxis
 from rtlms_gui.views.impulse import NO_PATH
 from rtlms_gui.views.plot import Plot
+from rtlms_gui.views.shades import SHADES, shade_legend
 from rtlms_gui.views.view import Legend, View
 from rtlms_gui.widgets import choice
 
 ROWS = 300
-LEGEND_STEPS = 5
 
 
 class WaterfallView(View):
-    title = "Waterfall"
+    title, tab, key = "Waterfall", "Waterfall", "4"
     tip = "The path over time, the newest at the top. A moved microphone shifts the lines."
 
     def __init__(self) -> None:
@@ -33,12 +33,14 @@ class WaterfallView(View):
         self.depth_db = choice("How far below the peak the colours reach", depths, 60)
         self.depth_db.currentIndexChanged.connect(self.invalidate)
         self.options = {"depth": self.depth_db}
-        self._colours = pg.colormap.get("inferno")
         self.image = self.plot.add(pg.ImageItem(axisOrder="row-major"))
-        self.image.setLookupTable(self._colours.getLookupTable(nPts=256))
+        self.image.setLookupTable(SHADES)
         self._grid: Hashable = None
         self._rows: dict[Profile, Floats] = {}
         self.plot.follow((0, 256), (0, 30))
+
+    def caveat(self, scene: Scene) -> str:
+        return ""
 
     def depends_on(self, scene: Scene) -> Hashable:
         if scene.history is None or scene.chosen is None:
@@ -73,10 +75,7 @@ class WaterfallView(View):
         self.image.setImage(shades[rows], levels=None, autoLevels=False)
         self.image.setRect(QRectF(left, start_s, right - left, times[-1] - start_s))
         self.image.show()
-        return [(scene.chosen.name, theme.mic_colour(scene.chosen.mic))] + [
-            (f"{top - depth * share:.0f} dB", self._colours.map(1 - share, "qcolor").name())
-            for share in np.linspace(0, 0.8, LEGEND_STEPS)
-        ]
+        return [(scene.chosen.name, scene.chosen.colour), *shade_legend(top, depth)]
 
     def _picture(self, profiles: list[Profile], trace: Trace, edges_ms: Floats) -> Floats:
         """A row for each profile. Most are those of the frame before."""

@@ -202,6 +202,9 @@ class Controller(QObject):
         else:
             demo = sources.page is sources.demo
             self.window.name_source("Demo" if demo else sources.files.paths[-1].name)
+        worker = self.engine.running
+        if worker and not sources.replaying and worker.settings != self.tuning.chosen:
+            self.configure(self.tuning.chosen)  # it was edited while the source opened
         self._follow_worker()
         self._steer()
         self._listen()

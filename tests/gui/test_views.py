@@ -64,8 +64,10 @@ def test_timeline_has_levels_erle_and_events(analysed, recording):
     assert np.interp(4.5, time_s, level) == pytest.approx(mic_db, abs=1)
     assert np.interp(4.5, *drawn(view.levels, FIRST)[0]) == pytest.approx(floor_db, abs=3)
     assert np.interp(4.5, *drawn(view.erle, FIRST)[0]) == pytest.approx(mic_db - floor_db, abs=3)
-    expected = [0, 4.5, mic_db, floor_db, mic_db - floor_db]
-    assert analysed.read_at(view, 4.5) == pytest.approx(expected, abs=3)
+    assert analysed.read_at(view, 4.5) == pytest.approx([0, 4.5, mic_db - floor_db], abs=3)
+    expected = {"Reference": -20, "Microphone": mic_db, "Residual": floor_db}
+    levels = {name: level for name, [level] in analysed.read_all(view, 4.5).items()}
+    assert levels == pytest.approx(expected, abs=3)
 
     moves = [mark.x for mark in view.levels.marks.items if mark.text == "Path moved"]
     assert recording.MOVE_S <= min(moves) <= recording.MOVE_S + 2.5
@@ -221,7 +223,7 @@ def test_sixteen_microphones_and_two_references_fit_at_1280_by_720(user, tmp_pat
     user.drop(tmp_path / "mic.wav", tmp_path / "ref.wav")
     user.wait_for_end()
     user.choose(user.window.side.path_choice, "Mic 16, ref 2")
-    for key in "7654321":
+    for key in "987654321":
         user.press(key)
         user.settle()
         assert (user.window.width(), user.window.height()) == (1280, 720)

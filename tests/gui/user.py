@@ -99,13 +99,13 @@ class User:
         self.window.activateWindow()
         self.until(self.window.isActiveWindow)
 
-    def point(self, plot, x):
+    def point(self, plot, x, held=Qt.MouseButton.NoButton, keys=PLAIN):
         """Move the pointer to x, and return where in the plot that is."""
         place = plot.widget.mapFromScene(plot.box.mapViewToScene(QPointF(x, np.mean(plot.y_span))))
         viewport, no_button = plot.widget.viewport(), Qt.MouseButton.NoButton
         self.qtbot.wait(20)  # pyqtgraph drops moves that follow each other closely
         move = QMouseEvent(
-            QEvent.Type.MouseMove, place, viewport.mapToGlobal(place), no_button, no_button, PLAIN
+            QEvent.Type.MouseMove, place, viewport.mapToGlobal(place), no_button, held, keys
         )
         QApplication.sendEvent(viewport, move)
         return place
@@ -116,7 +116,37 @@ class User:
     def read_at(self, view, x, plot=0):
         """The numbers of the cursor's read-out at x."""
         self.point(view.plots[plot], x)
-        return [float(each) for each in re.findall(r"[-+]?[0-9][0-9.e-]*", view.cursor_text.text())]
+        return numbers(view.cursor_text.text())
+
+    def read_all(self, view, x):
+        """The numbers in the cursor's table at x, by the curve's name."""
+        self.point(view.plots[0], x)
+        assert view.table.isVisible()
+        return {each.name: numbers(" ".join(each.values)) for each in view.table.readings}
+
+    def drag(self, plot, *xs, keys=PLAIN):
+        """Press at the first x and move through the others, which it yields. Then let go."""
+        viewport, place = plot.widget.viewport(), self.point(plot, xs[0])
+        QTest.mousePress(viewport, LEFT, keys, place)
+        for x in xs[1:]:
+            place = self.point(plot, x, LEFT, keys)
+            self.controller.refresh()
+            yield x
+        QTest.mouseRelease(viewport, LEFT, keys, place)
+
+    def trace(self, name):
+        """A stored trace's controls."""
+        [row] = [each for each in self.window.side.traces.rows.values() if each.name.text() == name]
+        return row
+
+    def analysed(self):
+        """Wait until every trace on view has been analysed as it now is."""
+        self.controller.refresh()
+        scene = lambda: self.window.scene  # noqa: E731
+        self.until(
+            lambda: [a.trace.key for a in scene().analysed] == [t.key for t in scene().overlaid]
+        )
+        self.qtbot.wait(150)
 
     def start_demo(self):
         self.click(self.window.welcome.demo)
@@ -126,7 +156,7 @@ class User:
         self.until(lambda: not self.engine.opening)
         assert not self.message
         self.until(lambda: self.engine.worker.finished)
-        assert self.engine.worker.error is None
+        self.engine.worker.raise_error()
         self.settle()
 
     def settle(self):
@@ -162,6 +192,10 @@ class User:
     @property
     def message(self):
         return self.window.banner.text.text() if self.window.banner.isVisible() else ""
+
+
+def numbers(text):
+    return [float(each) for each in re.findall(r"[-+]?[0-9][0-9.e-]*", text)]
 
 
 def marks(plot):

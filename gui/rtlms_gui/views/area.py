@@ -1,6 +1,7 @@
 """All the views: those of the path above, and those against time below."""
 
 from PyQt5.QtCore import Qt, pyqtSignal
+from PyQt5.QtGui import QShowEvent
 from PyQt5.QtWidgets import QSplitter
 
 from rtlms.reports.wording import clock
@@ -24,6 +25,8 @@ SPANS = (("50 ms", 0.05), ("1 s", 1), ("10 s", 10), ("30 s", 30), ("2 min", 120)
 STREAM_SPAN_S = 30
 #: The upper pane's height against the lower one's, for views whose wishes are equal.
 HEIGHTS = 1.3
+#: Sizes beyond any screen's are shared out in proportion.
+SCALE = 10_000
 
 
 class ViewArea(QSplitter):
@@ -64,9 +67,10 @@ class ViewArea(QSplitter):
         for pane in self.panes:
             self.addWidget(pane)
             pane.tabs.currentChanged.connect(self._share)
-        self._wishes = self.top.view.wish / self.bottom.view.wish
-        self.setSizes([round(1000 * HEIGHTS * self._wishes), 1000])
+        self._ratio = HEIGHTS
         self.setChildrenCollapsible(False)
+        self.splitterMoved.connect(self._note_border)
+        self._share()
         remember(memory, "layout/plots", self)
 
         for view in lower:
@@ -75,6 +79,10 @@ class ViewArea(QSplitter):
             field.refused.connect(self.refused)
         self.back.clicked.connect(lambda: self.inspected.emit(None))
         self.span.currentIndexChanged.connect(self.bottom.fit)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._note_border()
 
     def begin(self, finite: bool) -> None:
         """Get ready for another run. One with an end is shown whole."""
@@ -107,18 +115,21 @@ class ViewArea(QSplitter):
             pane.show_scene(scene)
 
     def _show_alone(self, alone: Pane | None) -> None:
-        if alone and not self.alone:
-            self._sizes = self.sizes()
         self.alone = alone
         for pane in self.panes:
             pane.setVisible(alone in (pane, None))
-        if not alone:
-            self._share(sizes=self._sizes)
+        self._share()
 
-    def _share(self, _index: int = 0, sizes: list[int] | None = None) -> None:
-        """Move the border as the new views wish, from wherever the user has put it."""
-        if not self.alone:
-            before, self._wishes = self._wishes, self.top.view.wish / self.bottom.view.wish
-            upper, lower = sizes or self.sizes()
-            if upper and lower:
-                self.setSizes([round(1000 * upper / lower * self._wishes / before), 1000])
+    def _share(self) -> None:
+        """Divide the height as the views on show wish."""
+        self.setSizes([round(SCALE * self._ratio * self._wishes), SCALE])
+
+    def _note_border(self) -> None:
+        """Where the user has put it, now or in an earlier launch, holds for other views too."""
+        upper, lower = self.sizes()
+        if upper and lower:
+            self._ratio = upper / lower / self._wishes
+
+    @property
+    def _wishes(self) -> float:
+        return self.top.view.wish / self.bottom.view.wish

@@ -55,7 +55,9 @@ def _levinson(lags: Floats, forward: Floats, backward: Floats, taps: Floats) -> 
         start, overlap = np.uint64(order - 1 - m), 0.0
         for k in range(m + 1):
             overlap += backward[start + np.uint64(k)] * lags[k]
-        reflection = max(min(-overlap / error, 0.9999), -0.9999)
+        reflection = -overlap / error
+        if not abs(reflection) < 1:  # rounding. To clip it instead would upset every later order.
+            break
         for k in range(m + 1):
             a, b = forward[k], backward[start + np.uint64(k)]
             forward[k], backward[start + np.uint64(k)] = a + reflection * b, b + reflection * a

@@ -120,3 +120,15 @@ def test_threads_do_not_change_the_result(monkeypatch):
         monkeypatch.setattr(room_filter, "THREAD_WORK", work)
         residuals.append(RoomVPGRZA(1300, samplerate=RATE).process(speech(2), echo + hiss(echo)))
     np.testing.assert_array_equal(*residuals)
+
+
+def test_a_tone_over_a_noiseless_echo_leaves_the_path_as_it_was():
+    """The error's spectrum then spans 130 dB, and its predictor reflects almost wholly."""
+    reference, time_s = noise(4, rate=16_000), np.arange(64_000) / 16_000
+    path = np.zeros(4096)
+    path[192], path[352] = 0.5, -0.2
+    for hz in 1000, 130:
+        tone = 0.02 * np.sin(2 * np.pi * hz * time_s) * (time_s > 3)
+        adaptive = RoomVPGRZA(4096, weights=path)
+        adaptive.process(reference, synthetic.convolve(reference, path) + tone)
+        assert decibels(adaptive.weights - path, path) < -30

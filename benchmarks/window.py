@@ -38,8 +38,10 @@ LIVE = (48_000, 2, 500)
 SIZES = [(8000, 1, 5), (48_000, 1, 2000), (48_000, 8, 256), (16_000, 16, 256), (96_000, 1, 1000)]
 #: Sample rate, microphones, and the length in seconds.
 FILES = [(16_000, 1, 1), (48_000, 16, 20), (16_000, 1, 3600)]
-#: The keys of the upper and the lower view. Together they show all seven.
-VIEWS = ["15", "26", "37", "45"]
+#: The keys of the upper and the lower view, which together are all that noise on a device has.
+VIEWS = ["15", "26", "37", "48"]
+#: These have something new in every frame. The others have not, and are made to draw afresh.
+MOVING = "124"
 #: No multiple of the frame's length, so that input meets every part of a frame.
 INPUT_EVERY_S = 0.047
 
@@ -73,25 +75,35 @@ class Watch(QObject):
     An input's delay runs from when it is due until the window has handled it and painted.
     """
 
-    def __init__(self, window, view_s):
+    def __init__(self, window, view_s, views=VIEWS):
         super().__init__()
         self._window, self._view_s = window, view_s
-        self._views, self._keys = itertools.cycle(VIEWS), ""
+        self._views, self._keys = itertools.cycle(views), ""
         self.started = self._due = self._next_view = time.perf_counter()
-        self.frames, self.delays, self.memory = [], [], []
+        self.delays, self.memory = [], []
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._input)
         self._timer.start(0)
-        for view in window.views.top.views:
-            view.plots[0].widget.viewport().installEventFilter(self)
-        self._scene = None
+        self._watched, self._shown, self._frames = {}, {}, {}
+        for pane in window.views.panes:
+            for view in pane.views:
+                self._watched[view.plots[0].widget.viewport()] = pane, view
+                view.plots[0].widget.viewport().installEventFilter(self)
 
     def eventFilter(self, watched, event):
-        """A frame is a paint of the upper plot after the window has taken a newer snapshot."""
-        if event.type() == QEvent.Type.Paint and (chosen := self._window.scene.chosen):
-            if chosen.snapshot is not self._scene:
-                self.frames.append((time.perf_counter(), self._window.views.top.view.title))
-            self._scene = chosen.snapshot
+        """A frame is a paint of a view's first plot after the window has taken a newer snapshot.
+
+        The frequency response must also have been worked out anew for the chosen microphone.
+        """
+        scene = self._window.scene
+        if event.type() == QEvent.Type.Paint and scene.analysis:
+            pane, view = self._watched[watched]
+            trace = scene.analysis.trace if view.needs.response else scene.chosen
+            if trace.snapshot is not self._shown.get(pane):
+                self._frames.setdefault(pane, []).append((time.perf_counter(), view.tab))
+            self._shown[pane] = trace.snapshot
+            if view.key not in MOVING:
+                view.invalidate()
         return False
 
     def _input(self):
@@ -101,7 +113,7 @@ class Watch(QObject):
             QTest.keyClick(self._window, self._keys[0])
             self._keys = self._keys[1:]
         else:
-            # Over the lower plot, so that the pointer's own line counts as no frame.
+            # Over the lower view, which is drawn in every frame with or without the pointer.
             area = self._window.views.bottom.view.plots[0].widget.viewport()
             place, none = QPoint(100 + len(self.delays) % 400, 30), Qt.MouseButton.NoButton
             plain = Qt.KeyboardModifier.NoModifier
@@ -120,12 +132,13 @@ class Watch(QObject):
         self.seconds = time.perf_counter() - self.started
 
     def frame_rates(self):
-        """Frames a second in each upper view."""
+        """Frames a second in each view."""
         steps = {}
-        for (start, before), (end, title) in itertools.pairwise(self.frames):
-            if title == before:
-                steps.setdefault(title, []).append(end - start)
-        return ", ".join(f"{1 / np.mean(each):.1f}" for each in steps.values())
+        for frames in self._frames.values():
+            for (start, before), (end, title) in itertools.pairwise(frames):
+                if title == before:
+                    steps.setdefault(title, []).append(end - start)
+        return ", ".join(f"{title} {1 / np.mean(each):.1f}" for title, each in steps.items())
 
     def input_delay(self):
         return f"{1000 * np.median(self.delays):.0f}, {1000 * max(self.delays):.0f}"
@@ -217,7 +230,7 @@ def main():
     cases += [(*case, 12) for case in arguments.case or SIZES] * ("sizes" in parts)
     delay = "input delay, ms: median, worst"
     if cases:
-        headings = ["live", "frames a second: impulse, frequency, decay, waterfall", delay]
+        headings = ["live", "frames a second", delay]
         headings += ["lost frames, xruns", "memory by quarter, MB", "cores", "ERLE, dB"]
         table(headings, live, cases)
     if "files" in parts:

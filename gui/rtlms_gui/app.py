@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from rtlms.cli.options import ChannelFlags, DeviceFlags, FileFlags, FilterFlags, StorageFlags
+from rtlms.cli.options import (
+    ChannelFlags,
+    DeviceFlags,
+    FileFlags,
+    FilterFlags,
+    StorageFlags,
+    option,
+)
 from rtlms.cli.shell import as_command, new_app, run_app
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.settings import DEMO_SAMPLERATE
@@ -27,6 +34,9 @@ def command(
             show_default=False,
         ),
     ] = None,
+    processed: Annotated[
+        Path | None, option("FILE", "Your own canceller's output, to audit it.")
+    ] = None,
     demo: Annotated[
         bool, typer.Option("--demo", help="Run a simulated room, which needs no hardware.")
     ] = False,
@@ -42,7 +52,9 @@ def command(
         raise UsageError(
             "More than one source is given.\nGive --demo, or files, or options for a device."
         )
-    if (not paths and files != FileFlags()) or (demo and channels.reference_channels):
+    if (not paths and (processed or files != FileFlags())) or (
+        demo and (channels.reference_channels or channels.processed_channels)
+    ):
         raise UsageError("Some of these options concern files, but none is given.\nName the files.")
     room = device.samplerate or DEMO_SAMPLERATE, len(selection.mic_channels or [1])
     if demo:
@@ -75,7 +87,7 @@ def command(
         sources.demo.furnish(*room)
         controller.start_demo()
     elif paths:
-        controller.open(paths, selection, filter.settings)
+        controller.open(paths, selection, processed, filter.settings)
     else:
         if setup or sources.page is sources.device:
             controller.use_device()

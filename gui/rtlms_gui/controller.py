@@ -16,10 +16,11 @@ from rtlms.settings import INTERVAL_S, Settings
 from rtlms.sources.device.source import DeviceSource
 from rtlms.sources.files.selection import Selection
 from rtlms_gui import dialogs
-from rtlms_gui.model.engine import Engine
+from rtlms_gui.model.engine import PATIENCE_S, Engine
 from rtlms_gui.model.frames import FrameClock
 from rtlms_gui.model.memory import Memory
 from rtlms_gui.model.recording import Recording
+from rtlms_gui.model.reporter import Page, Reporter
 from rtlms_gui.model.shelf import Shelf
 from rtlms_gui.model.stage import Stage
 from rtlms_gui.model.tuning import Tuning
@@ -40,6 +41,9 @@ class Controller(QObject):
         self.shelf = Shelf(memory.folder / "traces")
         self.engine, self.stage = Engine(), Stage(self.shelf)
         self.tuning, self.recording = Tuning(memory), Recording(memory)
+        self.reporter = Reporter()
+        #: What makes the report of the run on view, if anything can.
+        self._page: Page | None = None
         self.window = Window(memory, self.tuning, self.shelf)
         self._sources, self._commands = self.window.sources, self.window.commands
         self._tell = self.window.status.note.setText
@@ -58,7 +62,8 @@ class Controller(QObject):
         self._commands.pause.setChecked(False)
         self.tuning.choose(settings := replace(self.tuning.chosen, frozen=False))
         with self._reporting():
-            self.engine.start(self._sources.page.opener(settings), settings)
+            self._opener = self._sources.page.opener(settings)
+            self.engine.start(self._opener, settings)
 
     def start_demo(self) -> None:
         if self._may_leave():
@@ -74,6 +79,7 @@ class Controller(QObject):
         self,
         paths: Sequence[Path],
         selection: Selection | None = None,
+        processed: Path | None = None,
         adjust: Callable[[Settings], Settings] = lambda settings: settings,
     ) -> None:
         """Analyse recordings, which makes no sound, or show what a run folder holds."""
@@ -82,15 +88,15 @@ class Controller(QObject):
         files = self._sources.files
         self._sources.turn_to(files)
         self._stop_listening()
-        files.choose(paths, selection or Selection())
+        files.choose(paths, selection or Selection(), processed)
 
         def loaded(run: Run) -> None:
-            files.run_settings = run.settings
+            files.run_settings, self._page = run.settings, self.reporter.of_folder(run.folder)
             self.window.name_source(paths[0].name)
             self.configure(adjust(run.settings))
             self._tell(f"Showing what {paths[0].name} has stored. Start replays its audio.")
 
-        if files.is_run:
+        if files.is_run and not processed:  # with one, starting says why that cannot be
             self.window.turn_to_work()
             self.engine.show_stored(paths[0], loaded)
         else:
@@ -136,6 +142,9 @@ class Controller(QObject):
         engine, recording = self.engine, self.recording
         self.failed.connect(self.window.banner.say)
         engine.failed.connect(self.failed)
+        self.reporter.failed.connect(self.failed)
+        self.reporter.failed.connect(self.window.status.note.clear)
+        self.reporter.saved.connect(lambda file: self._tell(f"Saved the report as {file}"))
         self.shelf.failed.connect(self.failed)
         self.shelf.changed.connect(self._show_state)
         engine.opened.connect(self._prepare)
@@ -167,6 +176,7 @@ class Controller(QObject):
         sources.demo.rebuilt.connect(self._rebuild_demo)
         sources.listen.currentIndexChanged.connect(self._listen)
         sources.files.swap.clicked.connect(lambda: self.open(*sources.files.swapped()))
+        sources.files.processed_chosen.connect(self.start)
         sources.files.speed.currentIndexChanged.connect(self._steer)
         for changed in (
             sources.device.level.valueChanged,
@@ -181,6 +191,7 @@ class Controller(QObject):
         commands.freeze.triggered.connect(self._freeze)
         commands.store.triggered.connect(self._store)
         commands.clear.triggered.connect(self._clear_traces)
+        commands.report_run.triggered.connect(self._report_run)
         commands.undo.triggered.connect(self.shelf.undo)
         commands.earlier.triggered.connect(lambda: self._step(-1))
         commands.later.triggered.connect(lambda: self._step(1))
@@ -202,6 +213,11 @@ class Controller(QObject):
         else:
             demo = sources.page is sources.demo
             self.window.name_source("Demo" if demo else sources.files.paths[-1].name)
+        sources.offer_processed(bool(source and source.processed))
+        self._page = None
+        if sources.page is sources.files:
+            name = sources.files.stem
+            self._page = self.reporter.of_recording(name, self._opener, self.tuning.chosen)
         worker = self.engine.running
         if worker and not sources.replaying and worker.settings != self.tuning.chosen:
             self.configure(self.tuning.chosen)  # it was edited while the source opened
@@ -349,14 +365,31 @@ class Controller(QObject):
             worker.stop_recording()
         else:
             try:
-                recording.start(worker)
+                folder = recording.start(worker)
             except RtlmsError as error:
                 self._commands.record.setChecked(False)
                 self.failed.emit(str(error))
             else:
-                self._tell(f"Storing {what} in {recording.folder}")
+                self._tell(f"Storing {what} in {folder}")
+                self._page = self.reporter.of_folder(folder)
             self._follow_worker()  # a recording learns afresh, so it thaws the filter
             self._show_state()
+
+    def _report_run(self) -> None:
+        if self._page:
+            self._ask_report(self._page, "report.html")
+        else:
+            self.failed.emit(
+                "A run's report is made from its recordings or its folder, and there are none.\n"
+                "Open recordings or a run, or press Record."
+            )
+
+    def _ask_report(self, page: Page, name: str) -> None:
+        def write(file: Path) -> None:
+            self._tell("Writing the report…")
+            self.reporter.write(page, file)
+
+        dialogs.ask_target(self.window, "Write the report", name, write)
 
     def _ask_runs_folder(self) -> None:
         choose = partial(setattr, self.recording, "runs_folder")
@@ -367,4 +400,4 @@ class Controller(QObject):
             self._clock.stop()
             self._memory.save()
             self.window.hide()
-            self.ended_cleanly = self.engine.shut_down()
+            self.ended_cleanly = self.engine.shut_down() & self.reporter.shut_down(PATIENCE_S)

@@ -27,10 +27,11 @@ class Recording(QObject):
         #: The folder that is being written.
         self.folder: Path | None = None
 
-    def start(self, worker: Worker) -> None:
+    def start(self, worker: Worker) -> Path:
         """Record into a new folder, or raise `RtlmsError`."""
         folder, self.next_folder = self.next_folder or new_folder_name(self.runs_folder), None
         self.folder = worker.record(folder, self.storage).folder
+        return self.folder
 
     def poll(self, worker: Worker | None) -> None:
         """Signal the end, once all of the folder is written."""

@@ -33,6 +33,7 @@ class Commands:
         self.export_path = action("Export the impulse response…", "Ctrl+E")
         self.export_response = action("Export the frequency response…", "Ctrl+Shift+E")
         self.export_picture = action("Export a picture of the view…", "Ctrl+P")
+        self.report_run = action("Write a report of this run…", "Ctrl+Shift+R")
         self.quit = action("Quit", "Ctrl+Q")
 
         self.start = action("Start", "Space", "Start or stop the source", "start")
@@ -82,6 +83,7 @@ class Commands:
         self.welcome = action("Introduction", "F1", toggle=True)
 
         self.exports = [self.export_path, self.export_response, self.export_picture]
+        self.reports = [self.report_run]
         self._menus(window)
         self._toolbar(window)
 
@@ -91,7 +93,13 @@ class Commands:
 
     def _menus(self, window: QMainWindow) -> None:
         menus = {
-            "&File": [[self.open, self.open_run], [self.runs_folder], self.exports, [self.quit]],
+            "&File": [
+                [self.open, self.open_run],
+                [self.runs_folder],
+                self.exports,
+                self.reports,
+                [self.quit],
+            ],
             "&Run": [[self.start, self.pause, self.mute, self.record], [self.freeze, self.reset]],
             "&View": [
                 self.views,
@@ -128,10 +136,12 @@ class Commands:
         export = QToolButton()
         export.setText("Export")
         export.setIcon(icon("export"))
-        export.setToolTip("Save the impulse response, the frequency response or a picture")
+        export.setToolTip(
+            "Save the impulse response, the frequency response, a picture or a report"
+        )
         export.setToolButtonStyle(bar.toolButtonStyle())
         export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        export.addActions(self.exports)
+        export.addActions(self.exports + self.reports)
         bar.addWidget(export)
         bar.addSeparator()
         bar.addAction(self.fill)

@@ -42,6 +42,7 @@ RATES = (8000, 16000, 32000, 44100, 48000, 88200, 96000, 192000)
 LOOPBACK, SECOND_INPUT, PICK_FILE = "\0loopback", "\0device", "\0file"
 COMPUTER = "\0system"
 RECORDED = (COMPUTER, LOOPBACK, SECOND_INPUT)
+CHANNEL_FIELDS = ("mic_channels", "output_channels", "reference_channels", "processed_channels")
 
 
 class LevelBox(QSpinBox):
@@ -86,6 +87,9 @@ class DevicePage(QWidget):
         self.level.setToolTip("The probe's RMS level. It is never remembered above the default.")
         self.second_input = choice("The input that carries the reference")
         self.reference_channels = entry("The input channels that carry the reference", "1")
+        self.processed = choice("Your own canceller's output, to audit it: the input that has it")
+        self.processed_channels = entry("The processed signal's channels, one for each mic", "1")
+        self._processed_row = holder(form(("Its channels", self.processed_channels)))
         self.rescan = button("Look for devices", "List the sound devices again")
         self._probe_rows = holder(
             form(
@@ -104,15 +108,17 @@ class DevicePage(QWidget):
             ("Reference", self.reference),
         )
         rows = self._probe_rows, self._second_row, self._recorded_row
-        self.setLayout(column(inputs, *rows, self._note, self.rescan, spacing=5))
+        audited = form(("Processed", self.processed)), self._processed_row
+        self.setLayout(column(inputs, *rows, *audited, self._note, self.rescan, spacing=5))
 
         self._background = Background()
         self._background.failed.connect(self._none_found)
         self._scanned = False
         self._reference_before = PROBES[0]
         self.reference.currentIndexChanged.connect(self._reference_chosen)
+        self.processed.currentIndexChanged.connect(self._processed_chosen)
         self.rescan.clicked.connect(self.scan)
-        for name in ("mic_channels", "rate", "output_channels", "reference_channels"):
+        for name in ("rate", *CHANNEL_FIELDS):
             remember(memory, f"device/{name}", getattr(self, name))
         for name, box in self._device_boxes().items():
             self._fill(box, [], memory.get(f"device/{name}", "") or None)
@@ -123,6 +129,7 @@ class DevicePage(QWidget):
         memory.keep("device/reference", self.reference.currentData)
         memory.keep("device/level_db", self.level.value)
         self._reference_chosen()
+        self._processed_chosen()
 
     def setup(self) -> DeviceSetup:
         """What the fields say, or `UsageError`."""
@@ -131,6 +138,8 @@ class DevicePage(QWidget):
         plays = reference not in RECORDED
         second = {COMPUTER: SYSTEM, SECOND_INPUT: self.second_input.currentData()}.get(reference)
         channels = None if plays else typed_channels(self.reference_channels)
+        processed = self.processed.currentData()
+        audited = processed and (typed_channels(self.processed_channels) or (1,))
         return DeviceSetup(
             input_device=self.input.currentData(),
             output_device=self.output.currentData() if plays else None,
@@ -141,15 +150,18 @@ class DevicePage(QWidget):
             samplerate=self.rate.currentData(),
             probe=reference if plays else DeviceSetup.probe,
             level_db=self.level.value(),
+            processed_device=None if processed == LOOPBACK else processed,
+            processed_channels=audited,
         )
 
     def show_setup(self, setup: DeviceSetup) -> None:
         second = None if setup.records_system else setup.reference_device
-        devices = setup.input_device, setup.output_device, second
+        processed = setup.processed_device or (LOOPBACK if setup.processed_channels else None)
+        devices = setup.input_device, setup.output_device, second, processed
         for box, device in zip(self._device_boxes().values(), devices, strict=True):
             self._fill(box, [], device)
         self._scanned = False
-        for name in ("mic_channels", "output_channels", "reference_channels"):
+        for name in CHANNEL_FIELDS:
             getattr(self, name).setText(channels_text(getattr(setup, name)))
         select_or_add(self.rate, f"{setup.samplerate} Hz", setup.samplerate)
         recorded = COMPUTER if setup.records_system else SECOND_INPUT if second else LOOPBACK
@@ -163,7 +175,7 @@ class DevicePage(QWidget):
     def set_running(self, running: bool) -> None:
         """Only the level can change while the stream is open."""
         lists = (*self._device_boxes().values(), self.rate, self.reference, self.rescan)
-        for field in (*lists, self.mic_channels, self.output_channels, self.reference_channels):
+        for field in (*lists, *(getattr(self, name) for name in CHANNEL_FIELDS)):
             field.setEnabled(not running)
         self._note.setVisible(not running)
 
@@ -178,7 +190,9 @@ class DevicePage(QWidget):
         self._background.run(list_devices, self._list)
 
     def _device_boxes(self) -> dict[str, QComboBox]:
-        return {"input": self.input, "output": self.output, "second_input": self.second_input}
+        return {
+            name: getattr(self, name) for name in ("input", "output", "second_input", "processed")
+        }
 
     def _list(self, devices: list[Device]) -> None:
         for box in self._device_boxes().values():
@@ -198,7 +212,10 @@ class DevicePage(QWidget):
     def _fill(self, box: QComboBox, devices: list[Device], chosen: str | None) -> None:
         """A chosen device that is not listed stays chosen: another never takes its place."""
         box.clear()
-        if box is not self.second_input:
+        if box is self.processed:
+            box.addItem("None", None)
+            box.addItem("Input channel", LOOPBACK)
+        elif box is not self.second_input:
             box.addItem("System default", None)
         direction: Direction = "output" if box is self.output else "input"
         listed = distinct(direction, devices)
@@ -220,6 +237,9 @@ class DevicePage(QWidget):
         if reference != PICK_FILE and not select(self.reference, reference):
             self.reference.insertItem(len(PROBES), f"Play {Path(reference).name}", reference)
             select(self.reference, reference)
+
+    def _processed_chosen(self) -> None:
+        self._processed_row.setVisible(self.processed.currentData() is not None)
 
     def _reference_chosen(self) -> None:
         reference = self.reference.currentData()

@@ -21,7 +21,7 @@ class SourcePanel(Card):
         )
         self.tabs.setExpanding(True)
         self.listen = choice(
-            "Play the chosen microphone or its residual on the default output, at real time",
+            "Play a signal of the chosen microphone on the default output, at real time",
             [("Off", None), ("Microphone", "mic"), ("Residual", "residual")],
         )
         self._listen_row = holder(form(("Listen", self.listen)))
@@ -39,6 +39,16 @@ class SourcePanel(Card):
     def replaying(self) -> bool:
         """Whether the source is a stored run."""
         return self.page is self.files and self.files.is_run
+
+    def offer_processed(self, offered: bool) -> None:
+        """The processed signal can be listened to while the source has one."""
+        index = self.listen.findData("processed")
+        if offered and index < 0:
+            self.listen.addItem("Processed", "processed")
+        elif index >= 0 and not offered:
+            if self.listen.currentIndex() == index:
+                self.listen.setCurrentIndex(0)
+            self.listen.removeItem(index)
 
     def turn_to(self, page: Page) -> None:
         self.tabs.setCurrentIndex(self.pages.index(page))

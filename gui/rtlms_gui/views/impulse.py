@@ -18,7 +18,7 @@ from rtlms_gui.views.annotations import Band, Mark
 from rtlms_gui.views.axes import Axis
 from rtlms_gui.views.cursor import Reading
 from rtlms_gui.views.plot import Plot
-from rtlms_gui.views.view import Legend, View, extent, reduced, zigzag
+from rtlms_gui.views.view import Legend, View, columns, extent, reduced, zigzag
 from rtlms_gui.widgets import choice, select
 
 DEPTH_DB, LABEL_ROOM_DB = 100, 10
@@ -29,6 +29,8 @@ MARKED_REFLECTIONS = 3
 NO_PATH = "No echo has been found so far."
 #: The cursor reads the largest tap within so many pixels, so that a peak is easy to hit.
 SNAP_PIXELS = 3
+#: Taps that are this far apart on the screen each get a stem.
+STEM_PIXELS = 8
 MIN_GATE_MS = 0.1
 
 
@@ -85,7 +87,8 @@ class ImpulseView(View):
     def draw(self, scene: Scene) -> Legend:
         chosen = scene.chosen if scene.run_shown else None
         paths = [trace.shown for trace in scene.overlaid if trace.is_path]
-        traces = [trace for trace in paths if trace.taps.any()]
+        # A sum would hide its parts.
+        traces = [each for each in sorted(paths, key=lambda t: not t.parts) if each.taps.any()]
         legend = [(trace.name, trace.colour) for trace in reversed(paths)]
         self.result.setEnabled(chosen is not None and chosen.shown is not chosen)
         overlaid = self.result.isEnabled() and self.result.isChecked()
@@ -173,6 +176,9 @@ class ImpulseView(View):
             self.plot.curve(x, high, colour, opacity)
         else:
             self.plot.curve(*zigzag(x, low, high), colour, opacity)
+        if role == "chosen" and columns(self.plot, step) >= STEM_PIXELS:
+            stems = np.repeat(x, 2), np.column_stack([np.zeros_like(high), high]).ravel()
+            self.plot.curve(*stems, colour, bold=True, joined=np.arange(2 * len(x)) % 2 == 0)
         return np.concatenate([low, high])
 
     def _active_groups(self, trace: Trace) -> list[Band]:

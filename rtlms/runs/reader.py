@@ -21,7 +21,7 @@ from rtlms.runs import encoding, storage
 from rtlms.runs.storage import find_parts
 from rtlms.settings import Settings
 from rtlms.snapshot import Event, Snapshot
-from rtlms.sources.files.reader import native_name
+from rtlms.sources.files.sndfile import native_name
 
 Audio = Literal["capture", "residual"]
 _AUDIO_FILES = {"capture": storage.CAPTURE, "residual": storage.RESIDUAL}

@@ -22,11 +22,15 @@ RAW_FORMATS = {
     "mulaw": ("ULAW", "FILE"),
     "alaw": ("ALAW", "FILE"),
 }
+#: Files so named are decoded by FFmpeg, and all others by libsndfile.
+CONTAINER_SUFFIXES = frozenset(
+    {".m4a", ".m4b", ".mp4", ".mov", ".3gp", ".3ga", ".aac", ".amr"}
+    | {".webm", ".weba", ".mka", ".mkv", ".wma"}
+)
 #: Files so named have a header, even beside a headerless one.
-HEADER_SUFFIXES = frozenset(
+HEADER_SUFFIXES = CONTAINER_SUFFIXES | (
     {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3"}
     | {".aif", ".aiff", ".aifc", ".caf", ".au", ".snd", ".sph"}
-    | {".m4a", ".aac", ".webm", ".wma"}  # not read, but better refused than taken for PCM
 )
 RAW_SUFFIXES = frozenset({".raw", ".pcm"})
 #: The most channels that libsndfile takes in a file.

@@ -35,7 +35,7 @@ CASES = [
     (48_000, 1000, 1, "speech", 60),
     (96_000, 1000, 1, "noise", 10),
 ]
-DELAY_S, FRAME = 0.09, 128
+DELAY_S = 0.09
 
 
 def signals(rate, mics, sound, seconds):
@@ -79,7 +79,7 @@ def main():
                 replay(open_recording(files)[0], Path(folder, str(run)), Settings(tail_ms=tail_ms))
                 ours.append(time.perf_counter() - start)
                 theirs.append(
-                    sum(speex.cancel(aligned, each, rate, FRAME, tail_ms)[1] for each in mic.T)
+                    sum(speex.cancel(aligned, each, rate, tail_ms=tail_ms)[1] for each in mic.T)
                 )
         each = 1e6 / mic.size
         print(

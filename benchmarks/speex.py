@@ -40,10 +40,13 @@ def notch(signal: Floats, samplerate: int) -> Floats:
 
 
 def cancel(
-    reference: Floats, mic: Floats, samplerate: int, frame: int, tail_ms: float = 256
+    reference: Floats, mic: Floats, samplerate: int, frame: int | None = None, tail_ms: float = 256
 ) -> tuple[Floats, float]:
-    """Return the residual of aligned signals, and the seconds that the canceller took."""
-    library = _library()
+    """Return the residual of aligned signals, and the seconds that the canceller took.
+
+    Frames are of 10 ms, as applications have them, unless `frame` says otherwise.
+    """
+    library, frame = _library(), frame or samplerate // 100
     state = library.speex_echo_state_init(frame, round(tail_ms * samplerate / 1000))
     library.speex_echo_ctl(state, SET_SAMPLING_RATE, ctypes.byref(ctypes.c_int(samplerate)))
     padding = (0, -len(mic) % frame)

@@ -11,6 +11,7 @@ from rtlms.analysis.groups import active_groups
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.errors import UsageError
+from rtlms.findings.audit import AUDIT_CODES, word_audit
 from rtlms.findings.board import Board
 from rtlms.findings.echo import EchoWatch
 from rtlms.findings.signals import SignalWatch
@@ -142,7 +143,7 @@ class Identifier:
 
     def _mic_state(self, m: int) -> MicState:
         state = self._run.state(m)
-        return replace(state, processed=self._audits[m].result()) if m < self.processed else state
+        return replace(state, processed=self._audits[m].result) if m < self.processed else state
 
     def _emit(self, item: Metrics | Event) -> None:
         if self._listener:
@@ -153,7 +154,8 @@ class Identifier:
         self._run = Measurement(self.samplerate, self.references, self.mics)
         now = self._tracker.estimate().frame
         self._echoes = EchoWatch(now, self._run, self._board, self._mic_channels)
-        self._audits = [Audit(self.samplerate, m, self._run) for m in range(self.processed)]
+        self._board.withdraw(now, AUDIT_CODES)
+        self._audits = [Audit(self.samplerate, m, self._run, now) for m in range(self.processed)]
 
     def _take(self, interval: Interval) -> None:
         timebase = interval.estimate.timebase
@@ -165,8 +167,10 @@ class Identifier:
         self._signals.update(interval, self._run)
         self._echoes.update(interval)
         output = self._output.until(interval.stop)
-        for audit in self._audits:
-            audit.add(interval, output)
+        for mic, audit in enumerate(self._audits, 1):
+            if audit.add(interval, output):
+                where = self._board, self.samplerate, interval.stop, mic
+                word_audit(*where, audit.result, audit.unrelated)
         if not interval.final:
             self._board.expire(interval.stop)
             levels = dict(enumerate(levels_db(output, interval.start), 1))

@@ -63,6 +63,10 @@ class Result:
     def delay_ms(self):
         return self.snapshot.mics[0].delay_ms
 
+    @property
+    def audit(self):
+        return self.snapshot.mics[0].processed
+
     def message(self, code):
         return next(each.message for each in self.snapshot.findings if each.code == code)
 
@@ -88,13 +92,15 @@ class Result:
         return decibels(found - truth, path)
 
 
-def identify(reference, mic, settings=None, rate=RATE, block=None):
+def identify(reference, mic, settings=None, rate=RATE, block=None, processed=None):
     heard = []
     channels = [1 if np.ndim(each) == 1 else each.shape[1] for each in (reference, mic)]
-    identifier = Identifier(rate, settings, *channels, listener=heard.append)
+    audited = 0 if processed is None else np.size(processed) // len(mic)
+    identifier = Identifier(rate, settings, *channels, listener=heard.append, processed=audited)
+    signals = [reference, mic, processed][: 2 + bool(audited)]
     block = block or max(len(mic), 1)
     pieces = [
-        identifier.process(reference[at : at + block], mic[at : at + block])
+        identifier.process(*(each[at : at + block] for each in signals))
         for at in range(0, len(mic), block)
     ]
     residual = np.concatenate([*pieces, identifier.flush()])

@@ -77,14 +77,20 @@ def _level(db: float) -> float:
     return 10 ** (db / 20)
 
 
-class _Draw:
+class Draw:
     """One call's parts. With a folder, voices, music and rooms are recorded ones."""
 
-    def __init__(self, rng: np.random.Generator, folder: Path | None) -> None:
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        folder: Path | None,
+        rates: tuple[int, ...] = (8000, 16_000),
+        seconds: int | None = None,
+    ) -> None:
         self.rng, self.between, self.folder = rng, rng.uniform, folder
-        self.rate = int(rng.choice([8000, 16_000]))
+        self.rate = int(rng.choice(rates))
         self.rooms: list[int] = []  # the recorded ones that are still unused
-        self.seconds = int(rng.integers(15, 23))
+        self.seconds = seconds or int(rng.integers(15, 23))
         self.time_s = np.arange(self.seconds * self.rate) / self.rate
 
     def seed(self) -> int:
@@ -165,7 +171,7 @@ def draw(
 ) -> Call:
     """What is not given is drawn. `sound` is speech, music or noise."""
     rng = np.random.default_rng([seed, 12])
-    drawn, k = choose_faults(rng), _Draw(rng, folder)
+    drawn, k = choose_faults(rng), Draw(rng, folder)
     faults = drawn if faults is None else faults
     kind = str(rng.choice(["speech", "music", "noise"], p=(0.7, 0.15, 0.15)))
     # A gate never closes on a steady sound.
@@ -189,7 +195,7 @@ def draw(
     return Call(k.rate, reference, mic, faults, path * gain, talk * gain)
 
 
-def _echo(k: _Draw, reference: Floats, faults: tuple[str, ...], end_s: float) -> tuple[Floats, ...]:
+def _echo(k: Draw, reference: Floats, faults: tuple[str, ...], end_s: float) -> tuple[Floats, ...]:
     """The echo and its path, scaled so that the echo's power is 1."""
     played = k.distort(reference) if "distortion" in faults else reference
     delay_s, room = k.between(0.02, 0.4), k.room(1.5 if "long tail" in faults else 0.2)
@@ -221,7 +227,7 @@ def _echo(k: _Draw, reference: Floats, faults: tuple[str, ...], end_s: float) ->
     return echo * scale, path * scale
 
 
-def _near_end(k: _Draw, faults: tuple[str, ...], end_s: float) -> tuple[Floats, Floats]:
+def _near_end(k: Draw, faults: tuple[str, ...], end_s: float) -> tuple[Floats, Floats]:
     hiss = lfilter([1], [1, -k.between(0, 0.95)], k.rng.normal(size=len(k.time_s)))
     noise_db = k.between(-20, -6) if "noise" in faults else k.between(-55, -36)
     talk, talking = np.zeros(len(hiss)), np.zeros(len(hiss), bool)
@@ -233,7 +239,7 @@ def _near_end(k: _Draw, faults: tuple[str, ...], end_s: float) -> tuple[Floats, 
     return hiss * (_level(noise_db) / rms(hiss)), talk
 
 
-def _microphone(k: _Draw, mic: Floats, faults: tuple[str, ...], end_s: float) -> Floats:
+def _microphone(k: Draw, mic: Floats, faults: tuple[str, ...], end_s: float) -> Floats:
     if "automatic gain" in faults:
         steady = k.envelope(mic, k.between(0.3, 1)) + 0.3
         mic = mic * _level(k.between(2, 4) * k.wander(k.between(1.5, 5))) / steady**0.5

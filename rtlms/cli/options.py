@@ -11,6 +11,7 @@ from typer import Option
 from rtlms.errors import UsageError
 from rtlms.filters.registry import algorithms, load_algorithm
 from rtlms.findings import codes
+from rtlms.reports.audit_wording import echo_left_db
 from rtlms.runs.storage import DEFAULT_PATH_INTERVAL_S, Storage, check_free, new_folder_name
 from rtlms.settings import DEFAULT_ALGORITHM, DEFAULT_TAIL_MS, Settings
 from rtlms.sources.channels import parse_channels
@@ -203,7 +204,11 @@ class StorageFlags:
 @dataclass(frozen=True)
 class GateFlags:
     min_erle: Annotated[
-        float | None, option("DB", "Exit with 3 unless each whole-run ERLE is this or more.")
+        float | None,
+        option("DB", "Exit with 3 unless each ERLE, of your canceller if given, is this or more."),
+    ] = None
+    max_echo_db: Annotated[
+        float | None, option("DB", "Exit with 3 if the echo that is left is louder, in dBFS.")
     ] = None
     max_delay_ms: Annotated[
         float | None, option("MS", "Exit with 3 unless every delay stays within this, either way.")
@@ -214,7 +219,10 @@ class GateFlags:
     ] = None
 
     def __post_init__(self) -> None:
-        for name, value in (("--min-erle", self.min_erle), ("--max-delay-ms", self.max_delay_ms)):
+        numbers = self.min_erle, self.max_echo_db, self.max_delay_ms
+        for name, value in zip(
+            ("--min-erle", "--max-echo-db", "--max-delay-ms"), numbers, strict=True
+        ):
             if value is not None and not math.isfinite(value):
                 raise UsageError(f"{name} is {value}.\nGive a finite number.")
         if self.max_delay_ms is not None and self.max_delay_ms < 0:
@@ -235,12 +243,20 @@ class GateFlags:
 
     def misses(self, summary: dict[str, Any]) -> list[str]:
         """A sentence for each threshold that is missed. A figure that is unknown misses it."""
-        misses = []
+        misses, found = [], {finding["code"] for finding in summary["findings"]}
+        unjudged = bool(found & {"swapped", "processed_unrelated"})
         for mic in summary["mics"]:
-            erle, whose = mic["erle_db"], f"microphone {mic['mic']}'s"
+            audit, whose = mic.get("processed"), f"microphone {mic['mic']}'s"
+            erle, judged = (audit or mic)["erle_db"], f"{whose} processed" if audit else whose
             if self.min_erle is not None and (erle is None or erle < self.min_erle):
                 value = "unknown" if erle is None else f"{erle:z.2f} dB"
-                misses.append(f"Missed --min-erle {self.min_erle:g}: {whose} ERLE is {value}.")
+                misses.append(f"Missed --min-erle {self.min_erle:g}: {judged} ERLE is {value}.")
+            left = None if unjudged or self.max_echo_db is None else echo_left_db(mic)
+            if self.max_echo_db is not None and (left is None or left > self.max_echo_db):
+                value = "unknown" if left is None else f"{left:z.2f} dBFS"
+                misses.append(
+                    f"Missed --max-echo-db {self.max_echo_db:g}: {judged} echo left is {value}."
+                )
             delays = (mic["delay_ms"], *(mic["delay_range_ms"] or ()))
             delay = max((each for each in delays if each is not None), key=abs, default=None)
             if self.max_delay_ms is not None and (delay is None or abs(delay) > self.max_delay_ms):
@@ -249,9 +265,9 @@ class GateFlags:
                 misses.append(
                     f"Missed --max-delay-ms {self.max_delay_ms:g}: {whose} delay {verb} {value}."
                 )
-        found = {finding["code"] for finding in summary["findings"]}
-        return misses + [
-            f"Missed --fail-on {code}: the run has that finding."
-            for code in self._codes()
-            if code in found
-        ]
+        for code in self._codes():
+            if code in found:
+                misses.append(f"Missed --fail-on {code}: the run has that finding.")
+            elif unjudged and code in ("echo_leak", "talker_cut"):
+                misses.append(f"Missed --fail-on {code}: the canceller could not be judged.")
+        return misses

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from rtlms.cli.shell import printable, say, write_aside
+from rtlms.reports.audit_wording import audit_texts, leak_text
 from rtlms.reports.wording import (
     counted,
     delay_text,
@@ -29,6 +30,7 @@ _BAR_WIDTH = 24
 _MAX_WIDTH = 100
 #: Of more microphones than this, only the decay is shown. The rest is in `summary.json`.
 _MICS_IN_FULL = 4
+_LEAKS_SHOWN = 8
 
 
 def bar(share: float) -> str:
@@ -70,12 +72,29 @@ def result_text(summary: Mapping[str, Any], folder: Path) -> str:
         rows.append(("Clock drift", f"{summary['drift_ppm']:+z.1f} ppm"))
     if lost := summary["dropped_frames"]:
         rows.append(("Lost", f"{counted(lost, 'frame')} ({lost / summary['samplerate']:.2f} s)"))
-    width = max(len(label) for label, _ in rows)
-    lines += [_wrap(text, f"  {label:{width}}  ") for label, text in rows]
+    lines += _aligned(rows)
+    for mic in (each for each in mics if each.get("processed")):
+        lines += ["", "Your canceller" + f", on microphone {mic['mic']}" * (len(mics) > 1)]
+        lines += _aligned(_audit_rows(mic["processed"]))
     if summary["findings"]:
         lines += ["", "Findings"]
         lines += [_wrap(text, "  - ") for text in finding_texts(summary["findings"], len(mics))]
     return printable("\n".join([*lines, "", f"The run is in {folder}"]))
+
+
+def _aligned(rows: list[tuple[str, str]]) -> list[str]:
+    width = max(len(label) for label, _ in rows)
+    return [_wrap(text, f"  {label:{width}}  ") for label, text in rows]
+
+
+def _audit_rows(audit: Mapping[str, Any]) -> list[tuple[str, str]]:
+    rows, leaks = [], audit["leaks"][:_LEAKS_SHOWN]
+    for label, text in audit_texts(audit).items():
+        rows.append((label, text))
+        if label == "Leaks":
+            rows += [("", leak_text(leak)) for leak in leaks]
+            rows += [("", "... and more in summary.json")] * (audit["leak_count"] > len(leaks))
+    return rows
 
 
 def _mic_rows(mic: Mapping[str, Any], mics: int) -> list[tuple[str, str]]:

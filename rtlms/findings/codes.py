@@ -12,5 +12,5 @@ ALL = (
     *("noise_limited", "nonlinear", "gain_changes", "diverged", "resampled", "reference_short"),
     *("cut_off", DEVICE_LOST, "xrun", "two_devices", "out_of_step", "probe_mixed", TOO_SLOW),
     *("disk_slow", "replay_needed", "file_held", "audio_pruned", "audio_unstored"),
-    "processed_short",
+    *("echo_leak", "talker_cut", "processed_unrelated", "processed_short"),
 )

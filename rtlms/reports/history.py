@@ -10,7 +10,7 @@ from rtlms.dsp.decibels import decibels
 from rtlms.settings import INTERVAL_S
 
 #: Levels are averaged as powers, and the others as they stand.
-_LEVELS = ("mic_db", "residual_db")
+_LEVELS = ("reference_db", "mic_db", "residual_db", "processed_db")
 
 #: Columns of `metrics.csv` by name, as (mics, stretches). What is unknown is NaN.
 History = dict[str, Floats]

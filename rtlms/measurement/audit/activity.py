@@ -1,0 +1,96 @@
+"""Which frames can testify to what: the echo alone, double talk, the talker alone, or nobody."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d, median_filter
+
+from rtlms.arrays import Floats
+from rtlms.measurement.audit.frames import FRAME, Powers
+from rtlms.measurement.audit.observer import Context
+
+Mask = NDArray[np.bool_]
+
+#: The echo is not alone this near to a talker, whose edges are faint, nor in a pause this short.
+#: One faint word would outweigh all the echo that a good canceller leaves.
+GUARD, TALKSPURT_PAUSE = FRAME.count(0.2), FRAME.count(0.8)
+#: A residual of so many times its model is a sound from the near end, if it is no talk.
+BURST = 8.0
+#: The far end plays within this share of its peak power. A canceller may stay shut so long after.
+PLAYING_SHARE, HANGOVER = 3e-3, FRAME.count(0.6)
+#: A sound is clear from so many times the noise on, and within this share of the peak around it.
+ABOVE_NOISE, CLEAR_SHARE, PEAK_SPAN = 8.0, 0.01, FRAME.count(20)
+#: The echo has ended under this share of its peak.
+FAINT_ECHO = 3e-4
+#: A talker whom the detector missed has this share of the echo around them, for most of so long.
+BESIDE_ECHO, LEAST_WORD = 0.02, FRAME.count(0.14)
+#: A talker is clear with this share of the residual in cells that the echo leaves free, and with
+#: that share of the echo's peak. Distortion lies where the echo does, and is fainter.
+OWN_CELLS, TALKER_SHARE = 0.3, 3e-3
+
+
+class Activity(NamedTuple):
+    alone: Mask  # the echo sounds alone
+    both: Mask
+    talk: Mask  # the near end sounds, or is about to, or just did
+    clear_echo: Mask
+    clear_talker: Mask
+    far_quiet: Mask
+
+
+def widened(mask: Mask, before: int, after: int) -> Mask:
+    """True from so many frames before each true one to so many after it."""
+    counts, at = np.r_[0, np.cumsum(mask)], np.arange(len(mask))
+    return np.asarray(counts[np.minimum(at + before + 1, len(mask))] > counts[(at - after).clip(0)])
+
+
+def bridged(mask: Mask, longest: int, barred: Mask | None = None) -> Mask:
+    """With the gaps filled that are no longer than this and hold no `barred` frame."""
+    filled, counts = mask.copy(), np.r_[0, np.cumsum(mask & False if barred is None else barred)]
+    for start, stop in runs(~mask):
+        if start > 0 and stop < len(mask) and stop - start <= longest:
+            filled[start:stop] = counts[stop] == counts[start]
+    return filled
+
+
+def runs(mask: Mask) -> list[tuple[int, int]]:
+    """The start and the stop of each run of true frames."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def peaks(power: Floats) -> Floats:
+    return np.asarray(maximum_filter1d(power, PEAK_SPAN))
+
+
+def find_activity(context: Context, powers: Powers, has_echo: bool, has_talker: bool) -> Activity:
+    """Without any echo, double talk is the talker while the reference plays.
+
+    The detector learns a talker who speaks from the start as echo. So in a call that `has_talker`,
+    a residual that keeps clear of the echo's cells counts as talk too.
+    """
+    valid = (context.valid > 0) & ((context.modelled > 0) | (not has_echo))
+    talking, echo_peak = context.talk > 0, peaks(powers.echo)
+    if has_talker:
+        around = np.maximum(
+            ABOVE_NOISE * context.noise, BESIDE_ECHO * maximum_filter1d(powers.echo, 2 * GUARD)
+        )
+        free = powers.residual_cells > np.maximum(around, 2 * OWN_CELLS * powers.residual)
+        talking |= median_filter(free & (context.clipped == 0) & valid, LEAST_WORD)
+    playing = context.played > PLAYING_SHARE * peaks(context.played)
+    talk = widened(bridged(talking, TALKSPURT_PAUSE), GUARD, GUARD)
+    burst = (context.surprise > BURST) & (powers.kept > powers.output / 2)
+    talker = talking & (powers.residual_cells > OWN_CELLS * powers.residual)
+    talker &= powers.residual > np.maximum(ABOVE_NOISE * context.noise, TALKER_SHARE * echo_peak)
+    talker &= powers.residual > CLEAR_SHARE * peaks(powers.residual * talker)
+    clear_echo = powers.echo > np.maximum(ABOVE_NOISE * context.noise, CLEAR_SHARE / 3 * echo_peak)
+    echo = (context.echo > 0) & (powers.echo > FAINT_ECHO * echo_peak)
+    return Activity(
+        alone=valid & echo & ~talk & ~widened(burst & (context.clipped == 0), 2, 2),
+        both=valid & talking & (echo if has_echo else playing),
+        talk=talk,
+        clear_echo=valid & clear_echo,
+        clear_talker=valid & talker,
+        far_quiet=(context.valid > 0) & ~widened((context.echo > 0) | playing, GUARD, HANGOVER),
+    )

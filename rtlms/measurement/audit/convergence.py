@@ -1,0 +1,37 @@
+"""When another canceller has converged."""
+
+import numpy as np
+
+from rtlms.measurement.audit.activity import Activity, Mask, runs
+from rtlms.measurement.audit.frames import FRAME, Powers
+from rtlms.measurement.audit.observer import FRAMES, Context
+from rtlms.measurement.ledger import Entry, Ledger
+
+#: A leak that begins so soon after the echo's first sound is the canceller's start.
+STARTING = FRAME.count(1)
+#: So much of the echo must follow such a leak to show that it is over.
+LEAST_AFTER = FRAME.count(0.4)
+#: A canceller that removes this much has converged, whatever more it removes later.
+ENOUGH_DB = 35.0
+
+
+def find_convergence(
+    context: Context, powers: Powers, activity: Activity, leaking: Mask, gain: float
+) -> float | None:
+    """By the rule that our own filter is held to, and no sooner than a first leak ends."""
+    first = int(activity.clear_echo.argmax())
+    at = max([first, *(stop for start, stop in runs(leaking) if start < first + STARTING)])
+    if np.count_nonzero(activity.clear_echo[at:]) < LEAST_AFTER:
+        return None
+    alone = activity.alone & (np.arange(len(leaking)) >= at)
+    mic, output = (
+        (alone * each).reshape(-1, FRAMES).sum(1) for each in (powers.mic, powers.output)
+    )
+    ends_s, ledger = context.time_s[FRAMES - 1 :: FRAMES] + FRAME.step_s / 2, Ledger()
+    left = np.maximum(output / gain, mic * 10 ** (-ENOUGH_DB / 10))
+    for time_s, heard, residual in np.c_[ends_s, mic, left][mic > 0].tolist():
+        ledger.add(Entry(time_s, 1, heard, residual))
+    found_s = ledger.totals.converged_s
+    # If it had converged by the time that the echo first sounded alone, that time says nothing.
+    late = found_s is not None and found_s > context.time_s[alone.argmax()]
+    return found_s if late else float(context.time_s[at]) - FRAME.step_s / 2

@@ -10,10 +10,10 @@ from rtlms.reports.plots import COLOURS
 
 #: Places in `COLOURS`. Filters that the papers compare are far apart.
 _PLACES = {
-    "room-vp-grza": 7,
+    "room-vp-grza": 6,
     "lms": 0,
     "nlms": 5,
-    "za": 11,
+    "za": 10,
     "rza": 15,
     "gza": 1,
     "grza": 2,
@@ -23,7 +23,7 @@ _PLACES = {
     "gs-lms": 14,
 }
 #: For filters that are not built in, in the order in which they appear.
-_SPARE = (6, 13, 10, 9, 8)
+_SPARE = (11, 7, 13, 8, 9)
 #: Lines of one colour in one figure, such as a filter's variants, differ in these.
 _DASHES = ((), (4, 1.5), (1, 1.2), (6, 1.5, 1, 1.5), (2.5, 2.5), (6, 1.5, 1, 1.5, 1, 1.5))
 

@@ -6,12 +6,15 @@ from pathlib import Path
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QFileDialog, QWidget
 
-AUDIO = "Audio (*.wav *.flac *.ogg *.opus *.mp3 *.aif *.aiff *.w64 *.rf64 *.caf);;All files (*)"
+from rtlms.sources.files.selection import HEADER_SUFFIXES
+
+AUDIO = f"Audio ({' '.join(f'*{each}' for each in sorted(HEADER_SUFFIXES))});;All files (*)"
 
 
 def ask_files(parent: QWidget, title: str, then: Callable[[list[Path]], object]) -> None:
     dialog = _dialog(parent, title, AUDIO, then)
     dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+    dialog.setOption(QFileDialog.Option.HideNameFilterDetails)
     dialog.open()
 
 

@@ -208,6 +208,32 @@ class Card(QFrame):
         self.setLayout(self.body)
 
 
+class TabbedCard(Card):
+    """A card with a second page, whose tab appears only while that has something to show."""
+
+    def __init__(self, *pages: tuple[str, str, QWidget]) -> None:
+        """Each page has a title, a tooltip and its content."""
+        self.tabs = tabs(*((title.upper(), tip) for title, tip, _ in pages))
+        self.tabs.setObjectName("heading")
+        self.tabs.setUsesScrollButtons(False)
+        self._pages = [page for _, _, page in pages]
+        super().__init__(pages[0][0], self.tabs, *self._pages, spacing=4)
+        self.tabs.currentChanged.connect(self._turn)
+        self.tabs.hide()
+        self._turn(0)
+
+    def offer_second(self, offered: bool) -> None:
+        """It comes forward as it appears."""
+        if offered == self.tabs.isHidden():
+            self.tabs.setVisible(offered)
+            self.heading.setVisible(not offered)
+            self.tabs.setCurrentIndex(int(offered))
+
+    def _turn(self, shown: int) -> None:
+        for index, page in enumerate(self._pages):
+            page.setVisible(index == shown)
+
+
 def _fill(layout: QBoxLayout, parts: Iterable[Part], spacing: int, grows: Part) -> QBoxLayout:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(spacing)

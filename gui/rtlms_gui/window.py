@@ -95,8 +95,7 @@ class Window(QMainWindow):
         if time.monotonic() >= self._numbers_due:
             self._numbers_due = time.monotonic() + NUMBERS_INTERVAL_S
             self.readouts.show_scene(scene)
-            self.side.path_table.show_scene(scene)
-            self.side.show_findings(chosen.snapshot.findings if chosen else ())
+            self.side.show_scene(scene)
         found = chosen is not None and bool(chosen.taps.any())
         for action in (commands.store, commands.export_path, commands.export_response):
             action.setEnabled(found)

@@ -14,6 +14,7 @@ from rtlms.worker.replay import open_recording, replay
 from rtlms_gui import theme
 from rtlms_gui.model import moments
 from rtlms_gui.model.sound import FLOOR_DB, STEP_DB
+from scenes.conversations import attenuated, converse, leaked, plan_leaks
 from tests.gui.user import drawn
 
 pytestmark = pytest.mark.slow
@@ -122,3 +123,54 @@ def test_without_its_audio_a_run_gives_that_moments_figures_and_names_the_path(
     assert user.reads("delay") == recording.BEFORE_MS
     assert "Path moved" not in user.findings
     assert not user.message
+
+
+def test_a_processed_file_shows_its_level_and_its_leaks_live_and_reopened(user, tmp_path):
+    call = converse(3)
+    leaks = plan_leaks(call, 3)
+    output = attenuated(call, 40) + leaked(call, leaks)
+    for name, samples in {"ref": call.reference, "mic": call.mic, "theirs": output}.items():
+        soundfile.write(tmp_path / f"call_{name}.wav", samples, call.samplerate, "FLOAT")
+    user.drop(tmp_path / "call_mic.wav", tmp_path / "call_ref.wav")
+    user.wait_for_end()
+    assert "Leak" not in user.views.levels.lanes.shares
+    user.press("Ctrl+R")
+    user.pick(user.sources.files.processed, "A file…")
+    user.answer_dialog(tmp_path / "call_theirs.wav")
+    user.wait_for_end()
+    assert user.sources.listen.findText("Processed") > 0
+
+    for reopened in (False, True):
+        if reopened:
+            user.until(lambda: not user.window.commands.record.isChecked())
+            user.drop(*(tmp_path / "runs").iterdir())
+            user.until(lambda: user.engine.archive)
+        user.press("5")
+        user.settle()
+        view = user.views.levels
+        assert user.reads("processed") == pytest.approx(call.erle_db(output), abs=1.5)
+        assert user.window.side.audit.rows["Leaks"].value.text().startswith(f"{len(leaks)} leaks")
+        assert all(lit(view.lanes, "Leak", a + 0.1, b - 0.1) > 0.8 for _, a, b, _ in leaks)
+        assert lit(view.lanes, "Leak", 0, leaks[0][1] - 0.3) == 0
+        [(time_s, level)] = drawn(view.levels, theme.PROCESSED)
+        at_s = round(leaks[0][1] + 0.25, 1)
+        true_db = 10 * np.log10(np.mean(output[call.between(at_s - 0.1, at_s)] ** 2))
+        assert np.interp(at_s, time_s, level) == pytest.approx(true_db, abs=0.1)
+        user.press("8")
+        user.until(user.views.spectrogram.images["processed"].isVisible)
+
+
+def test_the_menu_writes_the_report_of_recordings_and_of_a_run(stored, recording, tmp_path):
+    user = stored
+    for name in ("run.html", "files.html"):
+        user.press("Ctrl+Shift+R")
+        user.answer_dialog(tmp_path / name)
+        user.until(lambda name=name: name in user.window.status.note.text())
+        assert f"{recording.AFTER_MS}.00" in (tmp_path / name).read_text("utf-8")
+        user.drop(recording.reference, recording.mic)
+        user.wait_for_end()
+    user.tab(user.sources.tabs, "Demo")
+    user.press("Space")
+    user.wait_seconds(0.1)
+    user.press("Ctrl+Shift+R")
+    assert "press Record" in user.message

@@ -57,7 +57,7 @@ def test_controls_appear_with_the_job_that_needs_them(user, recording):
 
     user.start_demo()
     assert "Misalignment" in tabs()
-    hidden = views.gate, views.frequency.reference, side.tabs, user.filter.second
+    hidden = views.gate, views.frequency.reference, side.lists.tabs, user.filter.second
     assert not any(each.isVisible() for each in hidden)
     for key in "S2":
         user.press(key)

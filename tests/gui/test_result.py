@@ -48,7 +48,7 @@ def test_the_response_is_the_filters_but_figures_and_exports_are_the_results(liv
     live.press("2")
     live.until(lambda: drawn(live.views.frequency.magnitude, FIRST))
     np.testing.assert_allclose(drawn(live.views.frequency.magnitude, FIRST)[0][1], -20, atol=0.1)
-    assert live.window.side.path_table.values["truth"].text() == "-20.8 dB"
+    assert live.window.side.path_table.rows["truth"].value.text() == "-20.8 dB"
     live.press("Ctrl+E")
     live.answer_dialog(tmp_path / "path.wav")
     np.testing.assert_array_equal(soundfile.read(tmp_path / "path.wav")[0], two_echoes().path[0, 0])

@@ -152,7 +152,7 @@ def test_decay_and_drift_of_a_known_room(user, tmp_path):
     user.drop(take(tmp_path, played, np.roll(convolve(played, path), 320) + noise(128_000, 1e-5)))
     user.wait_for_end()
     assert user.reads("decay") == pytest.approx(0.2, abs=0.02)
-    assert user.window.side.path_table.values["polarity"].text() == "normal"
+    assert user.window.side.path_table.rows["polarity"].value.text() == "normal"
     user.press("3")
     view = user.views.decay
     user.until(lambda: drawn(view.plot, FIRST))
@@ -182,7 +182,7 @@ def test_true_path_is_drawn_where_it_is_known(user):
     view, truth = user.views.impulse, soundfile.read(EXAMPLES / "line_true_path.wav")[0]
     heights = np.concatenate([y for _, y in drawn(view.plot, theme.TRUTH)])
     assert (heights.min(), heights.max()) == pytest.approx((truth.min(), truth.max()))
-    assert float(user.window.side.path_table.values["truth"].text().split()[0]) < -25
+    assert float(user.window.side.path_table.rows["truth"].value.text().split()[0]) < -25
     user.click(view.truth)
     user.until(lambda: not drawn(view.plot, theme.TRUTH))
 

@@ -76,6 +76,11 @@ class User:
         box.setCurrentText(text)
         self.controller.refresh()
 
+    def pick(self, box, text):
+        """Choose as from the open list, which some entries wait for."""
+        self.choose(box, text)
+        box.activated.emit(box.currentIndex())
+
     def type(self, field, text):
         field.selectAll()
         self.qtbot.keyClick(field, Qt.Key.Key_Delete)

@@ -125,7 +125,8 @@ class History:
         key = event.data["code"], event.data.get("mic")
         if not event.data.get("active", True):
             if key in self._open:
-                self._open.pop(key).end_s = time_s
+                episode = self._open.pop(key)
+                episode.end_s = self._true_end_s(episode, time_s)
         elif key not in self._open:
             self._open[key] = Episode(*key, time_s, None, event.data.get("message"))
             self.episodes.append(self._open[key])
@@ -171,6 +172,15 @@ class History:
             made = replace(nearest, snapshot=snapshot, path_s=nearest.time_s)
             self._made = (time_s, nearest), made
         return self._made[1]
+
+    def _true_end_s(self, episode: Episode, told_s: float) -> float:
+        """Double talk is told to be over only after a pause. The rows say when it was."""
+        if episode.code != "double_talk" or episode.mic is None:
+            return told_s
+        rows = self.tables[episode.mic - 1].values
+        rows = rows[:, slice(*np.searchsorted(rows[0], (episode.start_s, told_s)))]
+        both_s = rows[0, rows[FIELDS.index("sounding")] == SOUNDINGS.index("both")]
+        return float(both_s[-1]) if len(both_s) else told_s
 
     def _with_figures_of(self, time_s: float, snapshot: Snapshot) -> Snapshot:
         rows = [self.row_at(time_s, mic + 1) for mic in range(len(self.tables))]

@@ -9,7 +9,7 @@ from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import Response
 from rtlms.analysis.truth import TruePath
 from rtlms.arrays import Floats
-from rtlms.snapshot import Snapshot
+from rtlms.snapshot import Processed, Snapshot
 from rtlms_gui.model.history import History
 
 Combination = Literal["sum", "difference", "ratio", "average"]
@@ -119,6 +119,12 @@ class Scene:
     @property
     def chosen(self) -> Trace | None:
         return next((trace for trace in self.traces if trace.role == "chosen"), None)
+
+    @property
+    def audit(self) -> Processed | None:
+        """The chosen microphone's latest, whatever moment is shown."""
+        chosen = self.chosen
+        return self.latest.mics[chosen.mic - 1].processed if self.latest and chosen else None
 
     @property
     def overlaid(self) -> tuple[Trace, ...]:

@@ -10,10 +10,10 @@ from rtlms.snapshot import MicState
 from rtlms_gui import theme
 from rtlms_gui.model.scene import Scene
 from rtlms_gui.model.wording import in_window_terms
-from rtlms_gui.widgets import Card, ShortLabel, holder, label, plain_tip, row, yielding
+from rtlms_gui.widgets import Card, ShortLabel, column, holder, label, plain_tip, row, yielding
 
 UNKNOWN = "\N{EM DASH}"
-#: In fewer pixels, five read-outs would lose digits, so the decay's makes way.
+#: In fewer pixels, five read-outs would lose digits, so one makes way.
 WIDTH_FOR_FIVE = 700
 
 
@@ -58,15 +58,32 @@ class Readouts(QWidget):
         self.decay = Readout(
             "Decay T20", "s", "The time to fall by 60 dB, from the slope between -5 and -25 dB."
         )
+        self.processed = Readout(
+            "Your ERLE", "dB", "What your own canceller removes where the echo sounds alone."
+        )
         layout = row()
-        for readout in (self.delay, self.erle, self.whole_run, self.drift, self.decay):
+        for readout in (
+            self.delay,
+            self.erle,
+            self.whole_run,
+            self.drift,
+            self.decay,
+            self.processed,
+        ):
             layout.addWidget(readout, 1)
         self.setLayout(layout)
         self.whole_run.hide()
+        self.processed.hide()
 
     def show_scene(self, scene: Scene) -> None:
         self.whole_run.setVisible(scene.whole_run)
-        self.decay.setVisible(not scene.whole_run or self.width() >= WIDTH_FOR_FIVE)
+        audit, wide = scene.audit, self.width() >= WIDTH_FOR_FIVE
+        self.decay.setVisible(not audit and (wide or not scene.whole_run))
+        self.erle.setVisible(wide or not (audit and scene.whole_run))
+        self.processed.setVisible(audit is not None)
+        if audit:
+            note = audit.withheld.get("erle_db") or _compared_note("Ours", audit.linear_erle_db)
+            self.processed.read(_erle(audit.erle_db), note)
         if (chosen := scene.chosen) is None:
             for readout in (self.delay, self.erle, self.drift, self.decay):
                 readout.read(None)
@@ -123,7 +140,19 @@ def _band(band_hz: tuple[float, float] | None) -> str:
     return f"{start} to {band_hz[1] / 1000:.1f} kHz"
 
 
-class PathTable(Card):
+class FigureRow(QWidget):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.value = label()
+        self.setLayout(row(label(name), None, self.value))
+
+    def read(self, text: str | None, tip: str) -> None:
+        self.value.setText(text or UNKNOWN)
+        self.value.setEnabled(text is not None)
+        self.setToolTip(plain_tip(in_window_terms(tip)))
+
+
+class PathTable(QWidget):
     """A figure that is withheld shows a dash, and its tooltip says why."""
 
     ROWS = (
@@ -136,11 +165,9 @@ class PathTable(Card):
     )
 
     def __init__(self) -> None:
-        self.values = {key: label() for key, _, _ in self.ROWS}
-        self._rows = {
-            key: holder(row(label(name), None, self.values[key])) for key, name, _ in self.ROWS
-        }
-        super().__init__("Path", *self._rows.values(), spacing=3)
+        super().__init__()
+        self.rows = {key: FigureRow(name) for key, name, _ in self.ROWS}
+        self.setLayout(column(*self.rows.values(), None, spacing=3))
         self.show_scene(Scene())
 
     def show_scene(self, scene: Scene) -> None:
@@ -152,7 +179,5 @@ class PathTable(Card):
             else:
                 figure = Figure(analysis.misalignment_db if analysis else None)
                 text = None if figure.value is None else f"{figure.value:.1f} dB"
-                self._rows[key].setVisible(scene.truth is not None)
-            self.values[key].setText(text or UNKNOWN)
-            self.values[key].setEnabled(text is not None)
-            self._rows[key].setToolTip(plain_tip(f"{tip} {in_window_terms(figure.reason or '')}"))
+                self.rows[key].setVisible(scene.truth is not None)
+            self.rows[key].read(text, f"{tip} {figure.reason or ''}")

@@ -1,21 +1,20 @@
 """The column at the right: the meters, the choice of path, its figures, findings and traces."""
 
-from collections.abc import Sequence
+from PyQt5.QtWidgets import QCheckBox, QWidget
 
-from PyQt5.QtGui import QColor
-from PyQt5.QtWidgets import QCheckBox, QStackedWidget, QWidget
-
-from rtlms.snapshot import Finding, Snapshot
+from rtlms.snapshot import Snapshot
 from rtlms_gui import theme
 from rtlms_gui.icons import swatch
 from rtlms_gui.model.memory import Memory
+from rtlms_gui.model.scene import Scene
 from rtlms_gui.model.shelf import Shelf
 from rtlms_gui.model.wording import path_name
+from rtlms_gui.panels.audit import AuditTable
 from rtlms_gui.panels.messages import Findings
 from rtlms_gui.panels.meters import Meters
 from rtlms_gui.panels.readouts import PathTable
 from rtlms_gui.panels.traces import TracePanel
-from rtlms_gui.widgets import Card, choice, column, holder, remember, row, select, tabs
+from rtlms_gui.widgets import Card, TabbedCard, choice, column, holder, remember, row, select
 
 
 class SidePanel(QWidget):
@@ -32,15 +31,16 @@ class SidePanel(QWidget):
         self.meters, self.path_table, self.findings = Meters(), PathTable(), Findings()
         levels = Card("Levels", self.meters, self._choices)
         self._shelf, self.traces = shelf, TracePanel(shelf, memory)
-        self.tabs = tabs(("FINDINGS", "What rtlms has noticed"), ("TRACES", "The stored traces"))
-        self.tabs.setObjectName("heading")
-        self.tabs.setUsesScrollButtons(False)
-        pages = QStackedWidget()
-        for page in (self.findings, self.traces):
-            pages.addWidget(page)
-        self._lists = Card("Findings", self.tabs, pages)
-        self.setLayout(column(levels, self.path_table, self._lists, grows=self._lists))
-        self.tabs.currentChanged.connect(pages.setCurrentIndex)
+        self.audit = AuditTable()
+        self.figures = TabbedCard(
+            ("Path", "What the measured path says", self.path_table),
+            ("Your canceller", "The audit of the processed signal, over the whole run", self.audit),
+        )
+        self.lists = TabbedCard(
+            ("Findings", "What rtlms has noticed", self.findings),
+            ("Traces", "The stored traces", self.traces),
+        )
+        self.setLayout(column(levels, self.figures, self.lists, grows=self.lists))
         self._stored = 0
         shelf.changed.connect(self._offer_traces)
         self._offer_traces()
@@ -53,13 +53,17 @@ class SidePanel(QWidget):
         mic, reference = self.path_choice.currentData() or (1, 1)
         return mic, reference
 
-    def show_findings(self, findings: Sequence[Finding]) -> None:
-        """Their tab counts those that hold, since the traces may cover them."""
+    def show_scene(self, scene: Scene) -> None:
+        self.path_table.show_scene(scene)
+        self.figures.offer_second(scene.audit is not None)
+        if scene.audit:
+            self.audit.show_audit(scene.audit)
+        findings = scene.chosen.snapshot.findings if scene.chosen else ()
         self.findings.show_findings(findings)
-        active = sum(each.active for each in findings)
-        if (title := "FINDINGS" + f" {active}" * bool(active)) != self.tabs.tabText(0):
-            self.tabs.setTabText(0, title)
-            self.tabs.setTabTextColor(0, QColor(theme.WARNING) if active else QColor())
+        # Their tab counts those that hold, since the traces may cover them.
+        active, tabs = sum(each.active for each in findings), self.lists.tabs
+        if (title := "FINDINGS" + f" ({active})" * bool(active)) != tabs.tabText(0):
+            tabs.setTabText(0, title)
 
     def next_path(self) -> None:
         count = max(self.path_choice.count(), 1)
@@ -81,7 +85,6 @@ class SidePanel(QWidget):
     def _offer_traces(self) -> None:
         """Their list appears with the first of them, and comes forward with each new one."""
         before, self._stored = self._stored, len(self._shelf.stored)
-        self.tabs.setVisible(self._stored > 0)
-        self._lists.heading.setVisible(not self._stored)
-        if self._stored > before or not self._stored:
-            self.tabs.setCurrentIndex(int(self._stored > 0))
+        self.lists.offer_second(self._stored > 0)
+        if self._stored > before:
+            self.lists.tabs.setCurrentIndex(1)

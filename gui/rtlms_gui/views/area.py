@@ -25,6 +25,8 @@ SPANS = (("50 ms", 0.05), ("1 s", 1), ("10 s", 10), ("30 s", 30), ("2 min", 120)
 STREAM_SPAN_S = 30
 #: The upper pane's height against the lower one's, for views whose wishes are equal.
 HEIGHTS = 1.3
+#: The timeline wants this much more with a processed signal.
+AUDIT_WISH = 1.4
 #: Sizes beyond any screen's are shared out in proportion.
 SCALE = 10_000
 
@@ -67,11 +69,16 @@ class ViewArea(QSplitter):
         for pane in self.panes:
             self.addWidget(pane)
             pane.tabs.currentChanged.connect(self._share)
-        self._ratio = HEIGHTS
         self.setChildrenCollapsible(False)
         self.splitterMoved.connect(self._note_border)
-        self._share()
-        remember(memory, "layout/plots", self)
+        self._audited = False
+        #: In place of `HEIGHTS`. Without it, the panes' remembered sizes say what it is.
+        self._ratio = memory.get("layout/heights", 0.0)
+        memory.keep("layout/heights", lambda: self._ratio)
+        if not 1 / SCALE < self._ratio < SCALE:
+            self._ratio = 0.0
+            self._share()
+            remember(memory, "layout/plots", self)
 
         for view in lower:
             view.clicked.connect(self.inspected.emit)
@@ -82,7 +89,9 @@ class ViewArea(QSplitter):
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
-        self._note_border()
+        if not self._ratio:
+            self._note_border()
+        self._share()
 
     def begin(self, finite: bool) -> None:
         """Get ready for another run. One with an end is shown whole."""
@@ -108,6 +117,9 @@ class ViewArea(QSplitter):
         )
 
     def show_scene(self, scene: Scene) -> None:
+        if self._audited != (scene.audit is not None):
+            self._audited = not self._audited
+            self._share()
         self.back.setVisible(scene.inspected_s is not None)
         if scene.inspected_s is not None:
             self.back.setText(f"At {clock(scene.inspected_s, 1)} · back")
@@ -122,7 +134,7 @@ class ViewArea(QSplitter):
 
     def _share(self) -> None:
         """Divide the height as the views on show wish."""
-        self.setSizes([round(SCALE * self._ratio * self._wishes), SCALE])
+        self.setSizes([round(SCALE * (self._ratio or HEIGHTS) * self._wishes), SCALE])
 
     def _note_border(self) -> None:
         """Where the user has put it, now or in an earlier launch, holds for other views too."""
@@ -132,4 +144,4 @@ class ViewArea(QSplitter):
 
     @property
     def _wishes(self) -> float:
-        return self.top.view.wish / self.bottom.view.wish
+        return self.top.view.wish / self.bottom.view.wish / (AUDIT_WISH if self._audited else 1)

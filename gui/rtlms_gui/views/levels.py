@@ -47,7 +47,7 @@ class LevelsView(TimelineView):
         ]
         legend = [("Reference", theme.SHADE), ("Microphone", theme.REFERENCE)]
         legend += names(scene, " residual")
-        if self.processed(scene):
+        if scene.audit:
             levels.append(self.draw_field(plot, table, "processed_db", theme.PROCESSED))
             legend.append(("Processed", theme.PROCESSED))
         if span := extent(each[each > SILENCE_DB] for each in levels):

@@ -20,16 +20,17 @@ from rtlms_gui.views.shades import SHADES, shade_legend
 from rtlms_gui.views.timeline import SoundView
 from rtlms_gui.views.view import Legend, columns
 
-SIGNALS = {"mic": "Microphone", "residual": "Residual", "processed": "Processed"}
+SIGNALS = {"mic": "Mic", "residual": "Residual", "processed": "Processed"}
 DEPTH_DB = 80
 
 
 class SpectrogramView(SoundView):
     title, tab, key = "Spectrogram", "Spectrogram", "8"
     tip = "What the microphone hears and what is left of it, against time and pitch."
-    wish = 1.6
+    wish = 1.5
     #: Shading would falsify the colours.
     shaded = False
+    unmarked = (*SoundView.unmarked, "double_talk")
 
     def __init__(self) -> None:
         self.pictures = {
@@ -49,7 +50,7 @@ class SpectrogramView(SoundView):
         self._arrange(False)
 
     def draw_run(self, scene: Scene, history: History, chosen: Trace) -> Legend:
-        self._arrange(self.processed(scene) is not None)
+        self._arrange(scene.audit is not None)
         top = float(mel(history.samplerate / 2))
         parts = {
             kind: part

@@ -7,9 +7,10 @@ from PyQt5.QtCore import pyqtSignal
 
 from rtlms.analysis.curves import envelope
 from rtlms.arrays import Floats
+from rtlms.reports.audit_wording import causes_text
 from rtlms.reports.wording import SILENT_DB, clock, finding_title
 from rtlms.settings import INTERVAL_S
-from rtlms.snapshot import Processed
+from rtlms.snapshot import Leak
 from rtlms_gui import theme
 from rtlms_gui.model.history import FIELDS, SOUNDINGS, History
 from rtlms_gui.model.scene import Scene, Trace
@@ -38,6 +39,8 @@ class TimelineView(View):
         "Click or drag to see a moment. Scroll to zoom, Shift-drag to pan, double-click to fit."
     )
     shaded = True
+    #: These findings come seconds late. The lanes have their true times.
+    unmarked: tuple[str, ...] = ("echo_leak", "talker_cut")
 
     def __init__(self, *plots: Plot, lanes: bool = False) -> None:
         self.lanes = Lanes() if lanes else None
@@ -55,12 +58,6 @@ class TimelineView(View):
 
     def table_bottom(self) -> int:
         return self.height() - 2 * LABEL_PIXELS
-
-    def processed(self, scene: Scene) -> Processed | None:
-        """The chosen microphone's latest audit, whatever moment is shown."""
-        if scene.latest is None or scene.chosen is None:
-            return None
-        return scene.latest.mics[scene.chosen.mic - 1].processed
 
     def now_s(self, history: History) -> float:
         return history.end_s
@@ -83,8 +80,7 @@ class TimelineView(View):
             scene.inspected_s,
             scene.span_s,
         )
-        processed = self.processed(scene)
-        return history, shown, clocks, processed and (processed.leaks, processed.cuts)
+        return history, shown, clocks, scene.audit and (scene.audit.leaks, scene.audit.cuts)
 
     def draw(self, scene: Scene) -> Legend:
         bands: list[Band] = []
@@ -94,9 +90,12 @@ class TimelineView(View):
             self.follow_x(scene.window(self.now_s(scene.history)))
             legend = self.draw_run(scene, scene.history, scene.chosen)
             bands, marks = self._events(scene.history, scene.chosen.mic)
+            if scene.audit:
+                leaks = scene.audit.leaks[-MAX_MARKS:]
+                marks[:0] = [Mark(each.start_s, _leak_title(each), theme.ALARM) for each in leaks]
             if self.lanes:
                 rows = scene.history.tables[scene.chosen.mic - 1].values
-                self.lanes.draw(rows, self.processed(scene))
+                self.lanes.draw(rows, scene.audit)
         if (at_s := scene.inspected_s) is not None:
             marks.insert(0, Mark(at_s, clock(at_s, 1), theme.TEXT, solid=True))
         for plot in self.plots:
@@ -111,6 +110,8 @@ class TimelineView(View):
         for each in history.episodes.copy():
             end_s = history.end_s if each.end_s is None else each.end_s
             if each.mic not in (mic, None) or each.start_s > right or end_s < left:
+                continue
+            if each.code in self.unmarked:
                 continue
             colour = EVENT_COLOURS.get(each.code, theme.MUTED)
             title = EVENT_TITLES.get(each.code) or finding_title(each.code)
@@ -187,6 +188,9 @@ class TimelineView(View):
         row = history.row_at(time_s, chosen.mic) if history and chosen else {}
         if self.lanes and "sounding" in row:
             texts.append(SOUNDING_WORDS[SOUNDINGS[int(row["sounding"])]])
+        for leak in self.scene.audit.leaks if self.scene.audit else ():
+            if leak.start_s <= time_s <= leak.end_s:
+                texts.append(f"leak, {leak.erle_db:z.0f} dB removed")
         # Neither what is unknown nor silence has a number.
         known = {name: value for name, value in row.items() if value > SILENT_DB}
         return "   ".join(
@@ -210,6 +214,10 @@ class SoundView(TimelineView):
             return None
         ends = tuple(self.pixel(each.end_s) for each in history.sounds.values())
         return super().depends_on(scene), ends, history.no_sound
+
+
+def _leak_title(leak: Leak) -> str:
+    return "Leak" + f": {causes_text(vars(leak))}" * bool(leak.causes)
 
 
 def names(scene: Scene, suffix: str = "") -> Legend:

@@ -93,7 +93,7 @@ class Archive:
         if self._replay and self._replay.time_s > time_s and not moments.holds(time_s):
             self._replay.end()
             self._replay = None
-            moments.forget()
+            moments.begin_again()
         begun = self._replay is not None
         self._replay = self._replay or Replay(self.run, moments)
         self._replay.reach(time_s)

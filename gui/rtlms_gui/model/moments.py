@@ -38,6 +38,7 @@ class Moments:
     def __init__(self, finite: bool, run: Run | None = None) -> None:
         self._budget = RECORDING_BYTES if finite else STREAM_BYTES
         self.kept: Thinned[Moment] = Thinned(self._budget)
+        self._former: Thinned[Moment] = Thinned(0)
         self._run = run
         frames = sorted({*run.path_frames(), run.snapshot.frames}) if run else []
         self._stored_s = [each / run.samplerate for each in frames] if run else []
@@ -51,17 +52,19 @@ class Moments:
         moment = self.kept.entries[-1][1]
         self.kept.amend(replace(moment, compared=compared), _size(compared))
 
-    def forget(self) -> None:
-        """Drop what is kept in memory, so that it can be added again from the start."""
+    def begin_again(self) -> None:
+        """Take moments from the start again. The pass that got furthest is kept beside them."""
+        passes = (each for each in (self.kept, self._former) if each.entries)
+        self._former = max(passes, key=lambda each: each.entries[-1][0], default=self._former)
         self.kept = Thinned(self._budget)
 
     def holds(self, time_s: float) -> bool:
         """Whether the state of this very time is in memory."""
-        kept = self.kept.nearest(time_s)
+        kept = self._in_memory(time_s)
         return kept is not None and abs(kept.time_s - time_s) <= SAME_TIME_S
 
     def nearest(self, time_s: float) -> Moment | None:
-        kept = self.kept.nearest(time_s)
+        kept = self._in_memory(time_s)
         if not self._stored_s or self.holds(time_s):
             return kept
         after = bisect.bisect(self._stored_s, time_s)
@@ -70,6 +73,10 @@ class Moments:
         if kept and abs(kept.time_s - time_s) <= abs(stored_s - time_s):
             return kept
         return self._stored(stored_s)
+
+    def _in_memory(self, time_s: float) -> Moment | None:
+        found = filter(None, (each.nearest(time_s) for each in (self.kept, self._former)))
+        return min(found, key=lambda each: abs(each.time_s - time_s), default=None)
 
     def _read(self, time_s: float) -> Moment:
         assert self._run

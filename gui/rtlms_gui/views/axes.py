@@ -40,7 +40,7 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         return [(self.round_step(abs(high - low) * pixels / size), 0)]
 
     def tickValues(self, low: float, high: float, size: float) -> Ticks:
-        """An upright axis that is too short for its usual step gets two round numbers."""
+        """An upright axis whose usual step leaves it one number, or none, gets a less round one."""
         ticks: Ticks = super().tickValues(low, high, size)
         if self.orientation == "bottom" or not ticks or size < 4 * LABEL_PIXELS:
             return ticks
@@ -49,8 +49,9 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         if sum(low + room <= each <= high - room for each in usual) > 1:
             return ticks
         step = self.round_step((high - low - 2 * room) / 8)
-        ends = math.ceil((low + room) / step), math.floor((high - room) / step)
-        return [(step, [step * each for each in ends])] if ends[0] < ends[1] else ticks
+        first, last = math.ceil((low + room) / step), math.floor((high - room) / step)
+        stride = max(min(math.ceil(2 * room / step), last - first), 1)
+        return [(step, [step * each for each in range(last, first - 1, -stride)])]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         return [f"{round(value / spacing) * spacing + 0:g} {self.unit}".strip() for value in values]

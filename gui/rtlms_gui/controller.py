@@ -8,7 +8,6 @@ from pathlib import Path
 
 from PyQt5.QtCore import QObject, pyqtSignal
 
-from rtlms.analysis.traces import single
 from rtlms.batch.pairs import reference_first
 from rtlms.errors import RtlmsError
 from rtlms.runs import Run
@@ -16,15 +15,14 @@ from rtlms.settings import INTERVAL_S, Settings
 from rtlms.sources.device.source import DeviceSource
 from rtlms.sources.files.selection import Selection
 from rtlms_gui import dialogs
+from rtlms_gui.desk import Desk
 from rtlms_gui.model.engine import PATIENCE_S, Engine
 from rtlms_gui.model.frames import FrameClock
 from rtlms_gui.model.memory import Memory
 from rtlms_gui.model.recording import Recording
-from rtlms_gui.model.reporter import Page, Reporter
 from rtlms_gui.model.shelf import Shelf
 from rtlms_gui.model.stage import Stage
 from rtlms_gui.model.tuning import Tuning
-from rtlms_gui.model.wording import path_name
 from rtlms_gui.views.timeline import SoundView
 from rtlms_gui.widgets import select
 from rtlms_gui.window import Window
@@ -41,10 +39,8 @@ class Controller(QObject):
         self.shelf = Shelf(memory.folder / "traces")
         self.engine, self.stage = Engine(), Stage(self.shelf)
         self.tuning, self.recording = Tuning(memory), Recording(memory)
-        self.reporter = Reporter()
-        #: What makes the report of the run on view, if anything can.
-        self._page: Page | None = None
         self.window = Window(memory, self.tuning, self.shelf)
+        self.desk = Desk(self.window, self.shelf)
         self._sources, self._commands = self.window.sources, self.window.commands
         self._tell = self.window.status.note.setText
         #: False if a thread was still at work when the window closed.
@@ -91,7 +87,8 @@ class Controller(QObject):
         files.choose(paths, selection or Selection(), processed)
 
         def loaded(run: Run) -> None:
-            files.run_settings, self._page = run.settings, self.reporter.of_folder(run.folder)
+            files.run_settings, desk = run.settings, self.desk
+            desk.run_name, desk.run_page = files.stem, desk.reporter.of_folder(run.folder)
             self.window.name_source(paths[0].name)
             self.configure(adjust(run.settings))
             self._tell(f"Showing what {paths[0].name} has stored. Start replays its audio.")
@@ -141,12 +138,8 @@ class Controller(QObject):
     def _connect_model(self) -> None:
         engine, recording = self.engine, self.recording
         self.failed.connect(self.window.banner.say)
-        engine.failed.connect(self.failed)
-        self.reporter.failed.connect(self.failed)
-        self.reporter.failed.connect(self.window.status.note.clear)
-        self.reporter.saved.connect(lambda file: self._tell(f"Saved the report as {file}"))
-        self.shelf.failed.connect(self.failed)
-        self.shelf.changed.connect(self._show_state)
+        for failed in (engine.failed, self.desk.failed):
+            failed.connect(self.failed)
         engine.opened.connect(self._prepare)
         engine.reconfigured.connect(self._follow_worker)
         engine.monitor.failed.connect(self._stop_listening)
@@ -189,10 +182,6 @@ class Controller(QObject):
         commands.runs_folder.triggered.connect(self._ask_runs_folder)
         commands.reset.triggered.connect(self._reset)
         commands.freeze.triggered.connect(self._freeze)
-        commands.store.triggered.connect(self._store)
-        commands.clear.triggered.connect(self._clear_traces)
-        commands.report_run.triggered.connect(self._report_run)
-        commands.undo.triggered.connect(self.shelf.undo)
         commands.earlier.triggered.connect(lambda: self._step(-1))
         commands.later.triggered.connect(lambda: self._step(1))
 
@@ -214,10 +203,11 @@ class Controller(QObject):
             demo = sources.page is sources.demo
             self.window.name_source("Demo" if demo else sources.files.paths[-1].name)
         sources.offer_processed(bool(source and source.processed))
-        self._page = None
+        desk = self.desk
+        desk.run_name, desk.run_page = "Trace", None
         if sources.page is sources.files:
-            name = sources.files.stem
-            self._page = self.reporter.of_recording(name, self._opener, self.tuning.chosen)
+            name = desk.run_name = sources.files.stem
+            desk.run_page = desk.reporter.of_recording(name, self._opener, self.tuning.chosen)
         worker = self.engine.running
         if worker and not sources.replaying and worker.settings != self.tuning.chosen:
             self.configure(self.tuning.chosen)  # it was edited while the source opened
@@ -246,8 +236,6 @@ class Controller(QObject):
         sources.page.set_running(busy)
         for source_choice in (sources.tabs, sources.demo.system):
             source_choice.setEnabled(self.recording.folder is None)
-        commands.clear.setEnabled(bool(self.shelf.stored))
-        commands.undo.setEnabled(bool(self.shelf.removed))
 
     # The user's actions.
 
@@ -317,19 +305,6 @@ class Controller(QObject):
         if history := self.stage.history:
             self._inspect((self.stage.inspected_s or history.end_s) + intervals * INTERVAL_S)
 
-    def _store(self) -> None:
-        if (trace := self.window.scene.chosen) is None:
-            return
-        files, (mics, references, _) = self._sources.files, trace.snapshot.path.shape
-        names = [files.stem if self._sources.page is files else "Trace"]
-        names += [path_name(trace.mic, trace.reference, references)] * (mics * references > 1)
-        with self._reporting():
-            self.shelf.add(" ".join(names), single(*trace.path))
-
-    def _clear_traces(self) -> None:
-        self.shelf.remove()
-        self._tell("The traces are removed. Ctrl+Z brings them back.")
-
     def _steer(self) -> None:
         sources = self._sources
         muted = self.engine.monitor.muted = self._commands.mute.isChecked()
@@ -371,25 +346,9 @@ class Controller(QObject):
                 self.failed.emit(str(error))
             else:
                 self._tell(f"Storing {what} in {folder}")
-                self._page = self.reporter.of_folder(folder)
+                self.desk.run_page = self.desk.reporter.of_folder(folder)
             self._follow_worker()  # a recording learns afresh, so it thaws the filter
             self._show_state()
-
-    def _report_run(self) -> None:
-        if self._page:
-            self._ask_report(self._page, "report.html")
-        else:
-            self.failed.emit(
-                "A run's report is made from its recordings or its folder, and there are none.\n"
-                "Open recordings or a run, or press Record."
-            )
-
-    def _ask_report(self, page: Page, name: str) -> None:
-        def write(file: Path) -> None:
-            self._tell("Writing the report…")
-            self.reporter.write(page, file)
-
-        dialogs.ask_target(self.window, "Write the report", name, write)
 
     def _ask_runs_folder(self) -> None:
         choose = partial(setattr, self.recording, "runs_folder")
@@ -400,4 +359,4 @@ class Controller(QObject):
             self._clock.stop()
             self._memory.save()
             self.window.hide()
-            self.ended_cleanly = self.engine.shut_down() & self.reporter.shut_down(PATIENCE_S)
+            self.ended_cleanly = self.engine.shut_down() & self.desk.reporter.shut_down(PATIENCE_S)

@@ -88,6 +88,11 @@ class Leak:
     #: What coincided: `start`, `delay_jump`, `path_moved`, `clipping`, `double_talk`, `drift`.
     causes: tuple[str, ...] = ()
 
+    @property
+    def energy(self) -> float:
+        """Of what got through. The worst leak has the most."""
+        return float((self.end_s - self.start_s) * 10 ** (self.echo_db / 10))
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -109,6 +114,7 @@ class Processed:
     linear_erle_db: float | None = None  # our filter's, over the same stretches
     converged_s: float | None = None  # from the echo's first sound
     converged_erle_db: float | None = None  # from then on
+    between_leaks_erle_db: float | None = None
     echo_db: float | None = None  # its level where the echo sounded alone, less its noise
     talker_loss_db: float | None = None  # in double talk
     half_duplex: bool = False

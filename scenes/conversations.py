@@ -61,7 +61,7 @@ class Conversation:
 
     def erle_db(self, output: Floats, where: Floats | None = None) -> float:
         """For an output with no latency or gain: by default, where the echo sounds alone."""
-        where = self.during("far") & self.echo_sounds() if where is None else where
+        where = ~self.during("near", "both") & self.echo_sounds() if where is None else where
         return float(20 * np.log10(rms(self.mic[where]) / (rms(output[where]) + 1e-30)))
 
     def parts_in(self, output: Floats, where: Floats) -> tuple[float, float]:
@@ -77,7 +77,7 @@ class Conversation:
         parts, heard = tiles[:, :2], tiles[:, 2:]
         gram = parts.conj() @ parts.mT
         energy = gram.diagonal(axis1=1, axis2=2).real
-        ridge = (1e-9 * energy.sum(axis=1) + 1e-30)[:, None, None] * np.eye(2)
+        ridge = (1e-4 * energy.sum(axis=1) + 1e-30)[:, None, None] * np.eye(2)
         gains = np.linalg.solve(gram + ridge, parts.conj() @ heard.mT)[..., 0]
         kept = (np.abs(gains) ** 2 * energy).sum(axis=0)
         talker_db, echo_db = 10 * np.log10((energy.sum(axis=0) + 1e-60) / (kept + 1e-60))

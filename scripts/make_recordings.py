@@ -3,6 +3,7 @@
 All of them are simulated from seeds, so their true paths are known.
 """
 
+import runpy
 import sys
 from pathlib import Path
 
@@ -11,8 +12,10 @@ import soundfile
 import soxr
 
 from rtlms.sources.device.probe import PINK_CORNER_HZ
-from rtlms.sources.files.source import TRUE_PATH_SUFFIX
+from rtlms.sources.files.selection import TRUE_PATH_SUFFIX
 from rtlms.sources.simulated import synthetic
+
+RECORDINGS = Path(__file__).parents[1] / "recordings"
 
 
 def delayed(paths, frames):
@@ -37,6 +40,21 @@ def call():
     # A path holds at the last sample, and by then the drift has added 16 whole samples of delay.
     path = delayed(path, round(drift * len(reference)))
     return rate, {"call_ref": reference, "call_mic": mic}, path
+
+
+def agent():
+    """A voice agent whose playback ran dry for 60 ms at 8 s, and its canceller's output."""
+    rate, frames = 16000, 240_000
+    reference = np.pad(synthetic.speech(rate, 12, seed=7), (0, 3 * rate))
+    played = np.insert(reference, 8 * rate, np.zeros(960))[:frames]
+    room = synthetic.room_response(rate, 0.1, t60_s=0.2, distance_m=0.5, seed=7)
+    mic = noisy(synthetic.convolve(played, delayed(room, 1280)), 45)[:, 0]
+    talker = synthetic.speech(rate, 4, seed=8) * mic.std() / synthetic.LEVEL
+    mic[4 * rate : 6 * rate] += talker[: 2 * rate]
+    mic[13 * rate :] += talker[2 * rate :]
+    cancel = runpy.run_path(RECORDINGS / "agent_canceller.py")["cancel"]
+    sounds = {"agent_ref": reference, "agent_mic": mic, "agent_processed": cancel(reference, mic)}
+    return rate, sounds, None
 
 
 def room():
@@ -68,7 +86,7 @@ def headset():
 
 def main(folder):
     folder.mkdir(exist_ok=True)
-    for scene in (call, room, line, headset):
+    for scene in (call, agent, room, line, headset):
         rate, sounds, path = scene()
         for name, samples in sounds.items():
             soundfile.write(folder / f"{name}.wav", samples, rate, "PCM_16")
@@ -78,4 +96,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "recordings")
+    main(Path(sys.argv[1]) if sys.argv[1:] else RECORDINGS)

@@ -32,10 +32,12 @@ class Recipe:
     settings: Settings
     selection: Selection
     residuals: bool = False
+    processed: str | None = None  # as `find_pairs` takes it
 
     def options(self) -> Any:
         """What decides a run's content, as it reads back from JSON."""
         chosen = asdict(self.settings) | asdict(self.selection) | {"residuals": self.residuals}
+        chosen |= {"processed": self.processed} if self.processed else {}
         return json.loads(json.dumps(chosen))
 
 
@@ -53,7 +55,12 @@ class Job:
 
     @property
     def files(self) -> list[Path]:
-        return [self.recipe.corpus / file for file in (self.pair.reference, self.pair.mic) if file]
+        files = dict.fromkeys((self.pair.reference, self.pair.mic))
+        return [self.recipe.corpus / file for file in files if file]
+
+    @property
+    def processed(self) -> Path | None:
+        return self.pair.processed and self.recipe.corpus / self.pair.processed
 
     @property
     def folder(self) -> Path:
@@ -61,7 +68,7 @@ class Job:
 
     def stamp(self) -> list[list[int]]:
         """Each file's size and time of change. A file that cannot be found has none."""
-        stats = [file.stat() for file in self.files if file.exists()]
+        stats = [file.stat() for file in (*self.files, self.processed) if file and file.exists()]
         return [[stat.st_size, stat.st_mtime_ns] for stat in stats]
 
     def earlier_result(self) -> Result | None:
@@ -81,7 +88,8 @@ class Job:
             )
         if receipt["stamp"] == self.stamp():
             # The ERLE of version 1 covers the last seconds, and cannot be ranked with the others.
-            return Result(self.pair, summary) if version > 1 else None
+            whole = version > 1 and (self.folder / storage.REPORT).exists()
+            return Result(self.pair, summary) if whole else None
         if receipt["corpus"] != str(self.recipe.corpus):
             raise UsageError(
                 f"{self.recipe.output} holds runs of other files, from {receipt['corpus']}, which "
@@ -105,19 +113,28 @@ def prepare(settings: Settings, tell: Callable[[str], None] | None = None) -> No
         warm_up(settings)
 
 
-def run(job: Job) -> Result:
-    """Replay the pair. Whatever goes wrong with it is its result, so that the others go on."""
+def run(job: Job, threads: int = 1) -> Result:
+    """Replay the pair, with so many threads for its microphones, and write its report.
+
+    Whatever goes wrong with it is its result, so that the others go on.
+    """
+    from rtlms.filters.room import filter as room_filter
+    from rtlms.reports.run_page import quick_page
+    from rtlms.reports.sounds import Pictures
+    from rtlms.runs import load_run
     from rtlms.runs.encoding import json_document
     from rtlms.sources.files.source import FileSource
     from rtlms.worker.replay import replay
 
-    recipe = job.recipe
+    recipe, room_filter.THREADS = job.recipe, threads
     try:
         load_algorithm(recipe.settings.algorithm)
         receipt = {"corpus": recipe.corpus, "stamp": job.stamp(), "options": recipe.options()}
-        source = FileSource(job.files, recipe.selection)
+        source = FileSource(job.files, recipe.selection, job.processed)
         _clear(job.folder)
-        summary = replay(source, job.folder, recipe.settings, storage.Storage(recipe.residuals))
+        pictures, kept = Pictures(source.samplerate), storage.Storage(recipe.residuals)
+        summary = replay(source, job.folder, recipe.settings, kept, pictures)
+        (job.folder / storage.REPORT).write_bytes(quick_page(load_run(job.folder), pictures))
         (job.folder / RECEIPT).write_bytes(json_document(receipt))
     except (RtlmsError, OSError) as error:
         return Result(job.pair, error=str(error))

@@ -3,10 +3,12 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from typing import Any, cast
 
@@ -35,15 +37,16 @@ def on_this_machine(
     lifeline, our_end = multiprocessing.Pipe(duplex=False)
     cores = min(cores or cpu_count(), cpu_count())
     processes = min(cores, len(jobs))
-    env = _ONE_BLAS_THREAD | {"NUMBA_NUM_THREADS": str(cores // processes)}
-    new_pool = partial(ProcessPoolExecutor, 1, initializer=_enter, initargs=(lifeline,), env=env)
+    new_pool = partial(
+        ProcessPoolExecutor, 1, initializer=_enter, initargs=(lifeline,), env=_ONE_BLAS_THREAD
+    )
     pools = [new_pool() for _ in range(processes)]
     running: dict[Future[Result], tuple[Job, int]] = {}
 
     def feed(slot: int) -> None:
         if waiting:
             job = waiting.pop()
-            running[_submit(pools[slot], run, job)] = job, slot
+            running[_submit(pools[slot], run, job, cores // processes)] = job, slot
         else:
             pools[slot].shutdown(wait=False)
 
@@ -73,12 +76,23 @@ def on_this_machine(
 
 
 def _submit(pool: ProcessPoolExecutor, *call: object) -> Future[Any]:
-    """A process that this starts inherits our deafness to Ctrl-C, which covers its imports."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """Ctrl-C waits until this is done.
+
+    A process that it starts inherits the blocked signal, which covers that one's imports.
+    """
+    came: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: came.append(number))
+    if sys.platform != "win32":
+        resource_tracker.ensure_running()  # starting it would unblock the signal
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         return cast(Future[Any], pool.submit(*call))
     finally:
+        if sys.platform != "win32":
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         signal.signal(signal.SIGINT, handler)
+        if came:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _enter(lifeline: Connection) -> None:
@@ -125,7 +139,8 @@ def on_cluster(
                 f"The cluster cannot run rtlms ({error!r}).\n"
                 "Install this version of it on the scheduler and on every worker."
             ) from error
-        submitted = client.map(_run_on_one_thread, jobs, key="run", pure=False)
+        # Dask runs a job on each of a worker's cores, so each gets one thread.
+        submitted = client.map(run, jobs, key="run", pure=False)
         futures = dict(zip(submitted, jobs, strict=True))
         for future in dask.as_completed(futures, loop=client.loop):
             job = futures.pop(future)
@@ -134,14 +149,6 @@ def on_cluster(
             except Exception as error:  # `run` raises nothing, so this is the cluster's own
                 result = Result(job.pair, error=f"The cluster lost this pair: {error!r}")
             yield result
-
-
-def _run_on_one_thread(job: Job) -> Result:
-    """Dask runs a job on each of a worker's cores. It limits BLAS's threads, but not Numba's."""
-    from rtlms.filters.room import filter as room_filter
-
-    room_filter.THREADS = 1
-    return run(job)
 
 
 def _check_worker(job: Job) -> None:

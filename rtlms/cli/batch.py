@@ -38,22 +38,30 @@ def command(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
     ] = None,
+    processed: Annotated[
+        str | None,
+        Option(
+            metavar="WORD|DIR",
+            help="Your canceller's outputs: NAME_WORD, or the microphones' names in DIR. "
+            "[default: NAME_processed, if there is one]",
+        ),
+    ] = None,
     residuals: Annotated[
         bool, Option("--residuals", help="Store each pair's residual.wav too.")
     ] = False,
 ) -> None:
     """Replay every pair in a folder, and rank them.
 
-    NAME_mic goes with NAME_ref, NAME_far or NAME_lpb, in FOLDER and below. The same command
-    again goes on where it stopped. The exit status is 1 if any pair failed, or else 3 if any
-    missed a threshold.
+    NAME_mic goes with NAME_ref, NAME_far or NAME_lpb, in FOLDER and below, and NAME-in with
+    NAME-out. A stereo file is a call by itself. The same command again goes on where it stopped.
+    The exit status is 1 if any pair failed, or else 3 if any missed a threshold.
     """
     from rtlms.batch import pools
 
     corpus = folder.resolve()
     output = output or Path(f"rtlms-batch-{corpus.name}")
     recipe = Recipe(
-        corpus, output.resolve(), filter.settings(), files.selection(channels), residuals
+        corpus, output.resolve(), filter.settings(), files.selection(channels), residuals, processed
     )
     results, todo = _plan(recipe, folder)
     if done := sum(result.summary is not None for result in results):
@@ -88,7 +96,7 @@ def command(
 def _plan(recipe: Recipe, folder: Path) -> tuple[list[Result], list[Job]]:
     """What is settled already, and the jobs that are left."""
     results, todo = [], []
-    for pair in find_pairs(folder):
+    for pair in find_pairs(folder, recipe.processed, recipe.selection):
         job = Job(recipe, pair)
         if result := Result(pair) if pair.problem else job.earlier_result():
             results.append(result)
@@ -123,7 +131,8 @@ def _with_progress(results: Iterator[Result], total: int) -> Iterator[Result]:
 
 
 def _result_text(rows: list[table.Row], file: Path) -> str:
-    shown = [table.HEADINGS, *map(table.cells, rows[:_SHOWN])]
+    headings = table.headings(rows)
+    shown = [headings, *(table.cells(row, headings) for row in rows[:_SHOWN])]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in shown]
     more = [f"... and {len(rows) - _SHOWN:,} better ones"] * (len(rows) > _SHOWN)

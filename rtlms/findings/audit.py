@@ -2,7 +2,7 @@
 
 from rtlms.findings.board import Board
 from rtlms.measurement.audit.latency import MAX_LATENCY_S, MIN_LATENCY_S
-from rtlms.snapshot import Leak, Processed
+from rtlms.snapshot import Processed
 
 #: They are about the run so far, and are withdrawn when it starts afresh.
 AUDIT_CODES = "echo_leak", "talker_cut", "processed_unrelated"
@@ -34,11 +34,6 @@ CAUSES = {
 BETTER_DB = 6.0
 
 
-def worst_leak(leaks: tuple[Leak, ...]) -> Leak:
-    """The one that let most energy through."""
-    return max(leaks, key=lambda leak: (leak.end_s - leak.start_s) * 10 ** (leak.echo_db / 10))
-
-
 def word_audit(
     board: Board, rate: int, frame: int, mic: int, audit: Processed, unrelated: bool
 ) -> None:
@@ -57,11 +52,12 @@ def word_audit(
 
 
 def _leaks(audit: Processed) -> str:
-    worst = worst_leak(audit.leaks)
+    worst = max(audit.leaks, key=lambda leak: leak.energy)
+    removed = f"{worst.erle_db:.0f} dB" if worst.erle_db >= 1 else "nothing"
     often = f"{audit.leak_count} times, for {audit.leak_s:.1f} s in all. The worst was "
     said = (
         f"Echo leaked through your canceller {often * (audit.leak_count > 1)}from "
-        f"{worst.start_s:.1f} to {worst.end_s:.1f} s, when it removed {worst.erle_db:z.0f} dB."
+        f"{worst.start_s:.1f} to {worst.end_s:.1f} s, when it removed {removed}."
     )
     causes = [words for key, words in CAUSES.items() if key in worst.causes]
     unexplained = not set(worst.causes) - {"start", "double_talk"}

@@ -50,7 +50,8 @@ def causes_text(leak: Mapping[str, Any]) -> str:
 
 def leak_text(leak: Mapping[str, Any]) -> str:
     causes = f", with {causes_text(leak)}" * bool(leak["causes"])
-    return f"{span_text(leak)}, {leak['erle_db']:z.0f} dB removed{causes}"
+    removed = f"{leak['erle_db']:.0f} dB" if leak["erle_db"] >= 1 else "nothing"
+    return f"{span_text(leak)}, {removed} removed{causes}"
 
 
 def audit_texts(audit: Mapping[str, Any]) -> dict[str, str]:
@@ -67,10 +68,12 @@ def audit_texts(audit: Mapping[str, Any]) -> dict[str, str]:
         texts["Converged in"] = "never"
         if audit["converged_s"] is not None:
             texts["Converged in"] = f"{audit['converged_s']:z.1f} s"
-        if (after_db := audit["converged_erle_db"]) is not None:
+        if audit["converged_s"] and (after_db := audit["converged_erle_db"]) is not None:
             texts["Converged in"] += f", and removes {removed_text(after_db)} from then on"
         texts["Echo left"] = f"{left_db:z.1f} dBFS" if left_db > SILENT_DB else "none"
     texts["Leaks"] = stretches_text(audit["leak_count"], audit["leak_s"], "leak")
+    if audit["leaks"] and (between_db := audit["between_leaks_erle_db"]) is not None:
+        texts["Leaks"] += f"; at other times it removes {removed_text(between_db)}"
     texts["Talker loss"] = withheld.get("talker_loss_db", "unknown")
     if (loss_db := audit["talker_loss_db"]) is not None:
         mode = ": half-duplex" * audit["half_duplex"]

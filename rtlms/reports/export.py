@@ -11,6 +11,7 @@ from rtlms.analysis.response import frequency_response
 from rtlms.arrays import Floats
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.runs.encoding import ir_file
+from rtlms.runs.parts import OWNER_ONLY
 from rtlms.snapshot import Snapshot
 
 #: Twice the spacing of an FRD file's points, so that no peak falls between two of them.
@@ -127,8 +128,11 @@ def export_files(
     return files, left_out
 
 
-def write_new(files: dict[Path, bytes], overwrite: bool = False) -> None:
-    """Write all of the files, or none if one would replace something else."""
+def write_new(files: dict[Path, bytes], overwrite: bool = False, private: bool = False) -> None:
+    """Write all of the files, or none if one would replace something else.
+
+    Only their owner may read `private` ones, as with a run's own audio.
+    """
     for file, content in files.items():
         if not overwrite and file.is_file() and file.read_bytes() != content:
             raise UsageError(
@@ -138,6 +142,9 @@ def write_new(files: dict[Path, bytes], overwrite: bool = False) -> None:
         try:
             if not file.parent.exists():
                 file.parent.mkdir(parents=True)
+            if private and (file.is_file() or not file.exists()):
+                file.touch(OWNER_ONLY)
+                file.chmod(OWNER_ONLY)
             file.write_bytes(content)
         except OSError as error:
             raise RtlmsError(

@@ -1,7 +1,7 @@
 """The report's plots, as SVG. Each curve is reduced to about the plot's width beforehand."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import matplotlib
 import numpy as np
@@ -11,12 +11,8 @@ from matplotlib.figure import Figure
 from rtlms.analysis.curves import envelope, envelope_db
 from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import LOWEST_HZ, frequency_response
-from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
-from rtlms.reports.history import read_history
-from rtlms.reports.wording import SILENT_DB
-from rtlms.runs.reader import Run
-from rtlms.snapshot import Event, Snapshot
+from rtlms.snapshot import Snapshot
 
 #: Okabe and Ito's colours, then Paul Tol's muted ones; both are made for colour-blind readers.
 COLOURS = (
@@ -28,9 +24,6 @@ _POINTS = 800
 #: The linear plot shows the first arrivals: this long before and after the direct sound.
 _EARLY_MS = (3, 40)
 _RANGE_DB = 80
-#: A unit and its seconds. It is used once the run is about ten of them long.
-_TIME_UNITS = (("h", 3600), ("min", 60), ("s", 1))
-_MARKED = {"gap": "frames lost", "dropout": "dropout", "path_moved": "path moved"}
 #: What the report's plots and the experiments' have in common.
 BASE_STYLE = {
     "axes.grid": True,
@@ -112,65 +105,6 @@ def _draw_response(
             axes.plot(response.hz, values, color=COLOURS[mic - 1], alpha=0.22)
             trusted = np.where(response.trusted, values, np.nan)
             axes.plot(response.hz, trusted, color=COLOURS[mic - 1], linewidth=1.4)
-
-
-def history_plots(run: Run) -> bytes | None:
-    """Levels, ERLE and delay over the run, unless it has no metrics."""
-    names = "mic_db", "residual_db", "erle_db", "delay_ms", "double_talk"
-    end_s = run.snapshot.frames / run.samplerate
-    if not (history := read_history(run.metric_blocks(), names, run.mics, end_s, _POINTS)):
-        return None
-    for level_db in (history["mic_db"], history["residual_db"]):
-        level_db[level_db < SILENT_DB] = np.nan
-    time_s = history["time_s"][0]
-    unit, unit_s = next(each for each in _TIME_UNITS if time_s[-1] >= 10 * (each[1] - 1))
-    time = time_s / unit_s
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure((10, 6))
-        levels, erle, delay = figure.subplots(3, sharex=True, height_ratios=(3, 3, 2))
-        figure.subplots_adjust(0.07, 0.08, 0.98, 0.91, hspace=0.3)
-        for mic, colour in enumerate(COLOURS[: run.mics]):
-            levels.plot(time, history["mic_db"][mic], color=colour, alpha=0.35)
-            levels.plot(time, history["residual_db"][mic], color=colour)
-            label = f"mic {mic + 1}" if run.mics > 1 else None
-            erle.plot(time, history["erle_db"][mic], color=colour, label=label)
-            delay.plot(time, history["delay_ms"][mic], color=colour)
-        talk = np.fmax.reduce(history["double_talk"]) >= 0.5
-        _mark(erle, time, talk, run.events(), run.samplerate * unit_s)
-        levels.set(title="Microphone (faint) and residual", ylabel="dB")
-        levels.set_ylim(max(levels.get_ylim()[0], levels.get_ylim()[1] - _RANGE_DB), None)
-        erle.set(title="Echo removed (ERLE), moment by moment", ylabel="dB")
-        delay.set(title="Delay", ylabel="ms", xlabel=f"Time, {unit}")
-        low, high = delay.get_ylim()
-        delay.set_ylim(min(low, (low + high) / 2 - 1), max(high, (low + high) / 2 + 1))
-        for axes, values in ((erle, history["erle_db"]), (delay, history["delay_ms"])):
-            if np.isnan(values).all():
-                _write_across(axes, "Unknown")
-        _legend(figure, erle)
-        return _svg(figure)
-
-
-def _mark(
-    axes: Axes,
-    time: Floats,
-    talk: np.typing.NDArray[np.bool_],
-    events: Sequence[Event],
-    frames_per_unit: int,
-) -> None:
-    across = axes.get_xaxis_transform()
-    if talk.any():
-        axes.fill_between(
-            time, 0, 1, talk, transform=across, label="double talk", facecolor=_GREY, alpha=0.18
-        )
-    for (code, label), dashes in zip(_MARKED.items(), ("-", ":", "--"), strict=True):
-        samples = [
-            event.sample
-            for event in events
-            if event.kind == code or (event.data.get("code") == code and event.data["active"])
-        ]
-        if samples:
-            at = np.unique(np.searchsorted(time[:-1], np.divide(samples, frames_per_unit)))
-            axes.vlines(time[at], 0, 1, "#1c232b", ls=dashes, label=label, transform=across)
 
 
 def _write_across(axes: Axes, text: str) -> None:

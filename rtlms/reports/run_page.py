@@ -1,16 +1,17 @@
-"""A run as one HTML page: the verdict, the findings, the figures and the plots."""
+"""A run as one HTML page: the verdict, the timeline and the findings, and then the figures."""
 
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
-from typing import Any
 
 from rtlms.analysis.describe import describe_path
 from rtlms.analysis.path import read_path
-from rtlms.reports.html import Html, note, page, picture, table, tag
-from rtlms.reports.plots import history_plots, path_plots
+from rtlms.reports.audit_wording import audit_texts, causes_text, removed_text, span_text
+from rtlms.reports.html import Html, data_address, note, page, picture, table, tag
+from rtlms.reports.sounds import Pictures, read_clips, read_pictures, worst_moments
+from rtlms.reports.timeline import SIGNAL_WORDS, timeline
+from rtlms.reports.verdict import judge
 from rtlms.reports.wording import (
     FIGURE_WORDS,
-    SHARE_WORDS,
     delay_text,
     erle_text,
     figure,
@@ -20,38 +21,63 @@ from rtlms.reports.wording import (
     reflection_text,
     run_texts,
     withheld_texts,
-    without_talker,
 )
 from rtlms.runs.encoding import plain
 from rtlms.runs.reader import Run
 from rtlms.snapshot import Snapshot
 
-#: With this much of the echo removed, the path is good to a tenth of its amplitude.
-GOOD_ERLE_DB = 20.0
-FAIR_ERLE_DB = 10.0
+#: So many leaks are listed, and as many cuts.
+_LISTED = 30
 
 
-def report_page(run: Run) -> bytes:
+def report_page(run: Run, with_audio: bool = False) -> bytes:
+    """`with_audio` adds clips of the worst moments."""
+    parts = _call(run, read_pictures(run), with_audio)
+    return _page(run, *parts, *_path_plots(run.snapshot))
+
+
+def quick_page(run: Run, pictures: Pictures) -> bytes:
+    """Without the path's plots, which take longer to draw than a short call takes to replay."""
+    more = note("For plots of the path too, run rtlms report on the folder that holds this page.")
+    return _page(run, *_call(run, pictures, with_audio=False), more)
+
+
+def _page(run: Run, *parts: Html) -> bytes:
+    kind = "Echo audit" if run.processed else "Echo path"
+    return page(f"{kind}: {run.folder.resolve().name}", *parts, *_settings(run.snapshot))
+
+
+def _call(run: Run, pictures: Pictures, with_audio: bool) -> Iterator[Html]:
     snapshot = run.snapshot
-    parts = [note(_about(run)), _verdict(run), *_findings(snapshot)]
-    parts += [*_whole_run(run), *_figures(snapshot)]
+    grade, headline, details = judge(snapshot, run.has_whole_run_figures)
+    yield note(_about(run))
+    yield tag("p", tag("b", headline), details, css=f"verdict {grade}")
+    yield from timeline(run, pictures)
+    yield from _findings(snapshot)
+    yield from _clips(run) if with_audio else ()
+    yield from _audits(snapshot)
+    yield from _whole_run(run)
+    yield from _figures(snapshot)
+
+
+def _path_plots(snapshot: Snapshot) -> Iterator[Html]:
+    from rtlms.reports.plots import path_plots  # Matplotlib is slow to load
+
     references = snapshot.path.shape[1]  # identical reference channels count as one
     for reference in range(1, references + 1):
         paths = enumerate(snapshot.path[:, reference - 1], 1)
         if readings := {m: read_path(snapshot, m, reference) for m, taps in paths if taps.any()}:
-            title = "The path" + f" from reference {reference}" * (references > 1)
+            yield tag("h2", "The path" + f" from reference {reference}" * (references > 1))
             plots = path_plots(snapshot, reference, readings)
-            parts += [tag("h2", title), picture(plots, "Impulse, decay and frequency responses")]
-    if over_time := history_plots(run):
-        parts += [tag("h2", "Over time"), picture(over_time, "Levels, ERLE and delay over time")]
-    return page(f"Echo path: {run.folder.resolve().name}", *parts, *_settings(snapshot))
+            yield picture(plots, "Impulse, decay and frequency responses")
 
 
 def _about(run: Run) -> str:
     """Files go by their bare names, since a page is passed on and a full path tells too much."""
     source = run.info["source"]
     # Windows paths split at either kind of slash, so this serves a run from any system.
-    names = " and ".join(PureWindowsPath(path).name for path in source.get("paths", ()))
+    files = [PureWindowsPath(path).name for path in source.get("paths", ())]
+    names = " and ".join(filter(None, [", ".join(files[:-1]), *files[-1:]]))
     text = f"{run.snapshot.frames / run.samplerate:,.1f} s at {run.samplerate} Hz"
     text += f" from {names}" * bool(names) + " in the simulated room" * (
         source["kind"] == "simulated"
@@ -60,50 +86,52 @@ def _about(run: Run) -> str:
     return text if run.summary["complete"] else f"{text} The run was cut short, or is still going."
 
 
-def _verdict(run: Run) -> Html:
-    """It speaks of the worst microphone."""
-    snapshot = run.snapshot
-    codes = {finding.code for finding in snapshot.findings if finding.active}
-    mics = [mic for mic in plain(snapshot.mics) if has_echo(mic)]
-    if not mics or "swapped" in codes:
-        why = "The findings say why." * bool(snapshot.findings)
-        return tag("p", tag("b", "No echo path was identified."), why, css="verdict")
-    erles = [mic["erle_db"] for mic in mics if mic["erle_db"] is not None]
-    if missing := len(snapshot.mics) - len(mics):
-        headline, grade = f"No echo was found in {missing} of {len(snapshot.mics)} microphones.", ""
-    elif len(erles) < len(mics):
-        headline, grade = "An echo was found, but how much is removed could not be measured.", ""
-    elif min(erles) < FAIR_ERLE_DB and not run.has_whole_run_figures:
-        headline, grade = "An echo was found, but much of the sound remained at the end.", ""
-    elif min(erles) < FAIR_ERLE_DB:
-        headline, grade = "An echo was found, but much of the sound remains.", ""
-    elif any(mic["delay_ms"] is None for mic in mics):
-        headline, grade = "An echo was found, but this reference cannot tell its path.", "fair"
-    elif min(erles) < GOOD_ERLE_DB:
-        headline, grade = "The echo path is identified, but some sound remains.", "fair"
-    elif "tail_too_short" in codes:
-        headline, grade = "The echo path is identified as far as the tail reaches.", "fair"
-    else:
-        headline, grade = "The echo path is well identified.", "good"
-    details = " ".join(_details(mics, run.has_whole_run_figures))
-    return tag("p", tag("b", headline), details, css=f"verdict {grade}")
+def _clips(run: Run) -> Iterator[Html]:
+    moments = worst_moments(run.snapshot)
+    yield tag("h2", "Listen")
+    yield note("The clips of one moment share one gain." if moments else "No moment stands out.")
+    for moment, clips in zip(moments, read_clips(run, moments), strict=True):
+        whose = f", microphone {moment.mic + 1}" * (run.mics > 1)
+        yield tag("p", tag("b", f"{moment.what}, {span_text(moment._asdict())}{whose}"))
+        players = [
+            tag(
+                "div",
+                note(words),
+                tag("audio", controls="", src=data_address("audio/wav", clips[name])),
+            )
+            for name, words in SIGNAL_WORDS.items()
+            if name in clips
+        ]
+        yield tag("div", *players, css="clips") if players else note("Its audio was pruned.")
 
 
-def _details(mics: list[dict[str, Any]], whole_run: bool) -> Iterator[str]:
-    if delays := sorted(mic["delay_ms"] for mic in mics if mic["delay_ms"] is not None):
-        span = " to ".join(dict.fromkeys(f"{delay:z.2f}" for delay in (delays[0], delays[-1])))
-        yield f"The delay is {delay_text(mics[0]) if len(mics) == 1 else f'{span} ms'}."
-    if not (measured := [mic for mic in mics if mic["erle_db"] is not None]):
-        return
-    worst = min(measured, key=lambda mic: mic["erle_db"])
-    amount = "at least " * (len(measured) > 1) + erle_text(worst)
-    if not whole_run:
-        yield f"In the last seconds, the filter removed {amount} of the microphone's sound."
-        return
-    yield f"Where the echo sounds alone, the filter removes {amount}."
-    for key, share in without_talker(worst["shares"]).items():
-        if worst["erle_db"] < GOOD_ERLE_DB and share > 0.5:
-            yield f"What remains there is mostly {SHARE_WORDS.get(key, key)}."
+def _audits(snapshot: Snapshot) -> Iterator[Html]:
+    for number, mic in enumerate(snapshot.mics, 1):
+        if not mic.processed:
+            continue
+        audit = plain(mic.processed)
+        yield tag("h2", "Your canceller" + f", on microphone {number}" * (len(snapshot.mics) > 1))
+        yield table([], audit_texts(audit).items())
+        leaks = sorted(mic.processed.leaks, key=lambda leak: -leak.energy)[:_LISTED]
+        cuts = sorted(mic.processed.cuts, key=lambda cut: cut.start_s - cut.end_s)[:_LISTED]
+        if leaks:
+            rows = (
+                [
+                    span_text(e),
+                    f"{e['erle_db']:z.0f} dB",
+                    f"{e['echo_db']:z.0f} dBFS",
+                    causes_text(e),
+                ]
+                for e in plain(sorted(leaks, key=lambda leak: leak.start_s))
+            )
+            yield tag("h3", "Leaks" + f": the worst {_LISTED}" * (audit["leak_count"] > _LISTED))
+            yield table(["When", "Removed", "Level", "Coincided with"], rows)
+        if cuts:
+            listed = plain(sorted(cuts, key=lambda cut: cut.start_s))
+            yield tag("h3", "Cuts" + f": the longest {_LISTED}" * (audit["cut_count"] > _LISTED))
+            yield table(
+                ["When", "Loss"], ([span_text(e), removed_text(e["loss_db"])] for e in listed)
+            )
 
 
 def _findings(snapshot: Snapshot) -> Iterator[Html]:
@@ -127,7 +155,7 @@ def _whole_run(run: Run) -> Iterator[Html]:
         {"Delay": delay_text(mic), "Echo removed (ERLE)": erle_text(mic)} | run_texts(mic)
         for mic in mics
     ]
-    yield tag("h2", "The whole run")
+    yield tag("h2", "The echo, and rtlms's linear filter" if run.processed else "The whole run")
     if len(mics) == 1:
         yield table([], texts[0].items())
     else:

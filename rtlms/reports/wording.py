@@ -27,6 +27,9 @@ SHARE_WORDS = {
     "long_tail": "echo past the tail",
     "unexplained": "unexplained",
 }
+#: With this much of the echo removed, the path is good to a tenth of its amplitude. With less than
+#: the second, the echo is hardly explained.
+GOOD_ERLE_DB, FAIR_ERLE_DB = 20.0, 10.0
 #: A level under this is below the last bit of 24, so it is called silence and given no number.
 SILENT_DB = -150.0
 

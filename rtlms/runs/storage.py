@@ -15,6 +15,8 @@ SUMMARY = "summary.json"
 SNAPSHOT = "snapshot.npz"
 IR = "ir.wav"
 PATHS = "paths"
+#: No part of the run, but where its page goes by default.
+REPORT = "report.html"
 # These four go on in numbered files.
 CAPTURE = "capture.wav"
 RESIDUAL = "residual.wav"

@@ -1,4 +1,3 @@
-import base64
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -27,9 +26,9 @@ def run_of(folder, reference, mic, name="mic.wav"):
 
 def drawings(page):
     """The source of each plot. Matplotlib notes each label's text in a comment."""
-    prefix = "data:image/svg+xml;base64,"
-    assert all(link.startswith(prefix) for link in page.links)
-    sources = [base64.b64decode(link.removeprefix(prefix)).decode() for link in page.links]
+    prefix = "image/svg+xml"
+    assert all(link.startswith("data:image/") for link in page.links)
+    sources = [source.decode() for source in page.files(prefix)]
     assert all(ElementTree.fromstring(source).tag.endswith("svg") for source in sources)
     return sources
 
@@ -45,19 +44,19 @@ def test_the_page_stands_alone_and_keeps_a_name_as_text(tmp_path):
     assert name in page.text
     assert str(tmp_path) not in page.text
     assert not page.tags & {"i", "script", "link"}
-    path, history = drawings(page)
-    assert "First arrivals" in path
-    assert "Echo removed" in history
+    assert "First arrivals" in drawings(page)[0]
+    assert len(page.files("image/jpeg")) == 2
+    assert page.text.index("Timeline") < page.text.index("Figures")
 
 
 @pytest.mark.parametrize(
     ("seconds", "gains", "verdict", "plots"),
     [
-        (4, [0], "No echo path was identified.", 1),
+        (4, [0], "No echo path was identified.", 0),
         (0.001, [1], "No echo path was identified.", 0),
-        (4, [1, 0, 1], "No echo was found in 1 of 3 microphones.", 2),
-        (4, [0.2], "some sound remains", 2),
-        (4, [0.05], "much of the sound remains", 2),
+        (4, [1, 0, 1], "No echo was found in 1 of 3 microphones.", 1),
+        (4, [0.2], "some sound remains", 1),
+        (4, [0.05], "much of the sound remains", 1),
     ],
 )
 def test_the_verdict_follows_the_worst_microphone(tmp_path, seconds, gains, verdict, plots):
@@ -74,7 +73,7 @@ def test_each_distinct_reference_has_its_plots(tmp_path, identical):
     run = run_of(tmp_path, np.hstack([left[0], right[0]]), left[1] + right[1])
     page = Page(report_page(run))
     assert ("from reference 2" in page.text) != identical
-    assert len(drawings(page)) == 3 - identical
+    assert len(drawings(page)) == 2 - identical
 
 
 def test_a_gap_and_a_change_of_settings_are_shown(tmp_path):
@@ -83,7 +82,7 @@ def test_a_gap_and_a_change_of_settings_are_shown(tmp_path):
     page = Page(report_page(load_run(tmp_path / "run")))
     assert "Frames lost: 400." in page.text
     assert "48 ms, 384 taps" in page.text
-    assert "frames lost" in drawings(page)[-1]
+    assert "G, frames lost; S, new settings." in page.text
 
 
 @pytest.mark.parametrize("block_rows", [333, 100_000])

@@ -16,7 +16,7 @@ from rtlms.measurement.audit.frames import FRAME, Powers
 from rtlms.measurement.audit.observer import Context, Observer, split
 from rtlms.measurement.audit.tally import LISTED, Call, Span, Tally
 from rtlms.measurement.ledger import erle_db
-from rtlms.measurement.measurement import LEAST_CONVERGED_DB, Measurement
+from rtlms.measurement.measurement import Measurement
 from rtlms.snapshot import Cut, Leak, Processed
 from rtlms.tracking.interval import Interval
 
@@ -124,21 +124,24 @@ class Audit:
 
 def _with_echo(result: Processed, tally: Tally) -> Processed:
     sums, gain = tally.sums, 10 ** ((tally.gain_db or 0.0) / 10)
+
+    def removed_db(frames: float, mic: float, output: float) -> float | None:
+        return erle_db(gain * mic, output) if frames >= LEAST_ALONE else None
+
     if sums.alone < LEAST_ALONE:
         return result
-    result = replace(
+    converged_s = None
+    if tally.converged_at_s is not None:
+        converged_s = round(max(tally.converged_at_s - (tally.first_echo_s or 0.0), 0.0), 1)
+    return replace(
         result,
-        erle_db=erle_db(gain * sums.mic, sums.output),
+        erle_db=removed_db(sums.alone, sums.mic, sums.output),
         linear_erle_db=erle_db(sums.tracked_mic, sums.tracked_residual),
+        converged_s=converged_s,
+        converged_erle_db=removed_db(sums.converged, sums.converged_mic, sums.converged_output),
+        between_leaks_erle_db=removed_db(sums.tight, sums.tight_mic, sums.tight_output),
         echo_db=decibels(max(sums.output_echo, LEAST_ECHO * sums.output) / sums.alone),
     )
-    later_db = erle_db(
-        gain * sums.converged_mic * (sums.converged >= LEAST_ALONE), sums.converged_output
-    )
-    if tally.converged_at_s is None or (later_db is not None and later_db <= LEAST_CONVERGED_DB):
-        return result
-    seconds = max(tally.converged_at_s - (tally.first_echo_s or 0.0), 0.0)
-    return replace(result, converged_s=round(seconds, 1), converged_erle_db=later_db)
 
 
 def _with_talker(result: Processed, tally: Tally, call: Call) -> Processed:

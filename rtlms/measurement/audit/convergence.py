@@ -9,7 +9,7 @@ from rtlms.measurement.ledger import Entry, Ledger
 
 #: A leak that begins so soon after the echo's first sound is the canceller's start.
 STARTING = FRAME.count(1)
-#: So much of the echo must follow such a leak to show that it is over.
+#: So much of the echo must follow without a leak to show that the start is over.
 LEAST_AFTER = FRAME.count(0.4)
 #: A canceller that removes this much has converged, whatever more it removes later.
 ENOUGH_DB = 35.0
@@ -18,10 +18,15 @@ ENOUGH_DB = 35.0
 def find_convergence(
     context: Context, powers: Powers, activity: Activity, leaking: Mask, gain: float
 ) -> float | None:
-    """By the rule that our own filter is held to, and no sooner than a first leak ends."""
+    """By the rule that our own filter is held to, and no sooner than the first leaks end."""
     first = int(activity.clear_echo.argmax())
-    at = max([first, *(stop for start, stop in runs(leaking) if start < first + STARTING)])
-    if np.count_nonzero(activity.clear_echo[at:]) < LEAST_AFTER:
+    tight = (
+        max(start, first)
+        for start, stop in runs(~leaking)
+        if np.count_nonzero(activity.clear_echo[start:stop]) >= LEAST_AFTER
+        if stop >= min(first + STARTING, len(leaking))
+    )
+    if (at := next(tight, None)) is None:
         return None
     alone = activity.alone & (np.arange(len(leaking)) >= at)
     mic, output = (

@@ -1,10 +1,10 @@
 """The frames in which echo leaks, and those in which the talker is cut."""
 
 import numpy as np
-from scipy.ndimage import median_filter, uniform_filter1d
+from scipy.ndimage import median_filter, minimum_filter1d, uniform_filter1d
 
 from rtlms.arrays import Floats
-from rtlms.measurement.audit.activity import Activity, Mask, bridged, peaks, runs
+from rtlms.measurement.audit.activity import Activity, Mask, bridged, peaks, runs, widened
 from rtlms.measurement.audit.frames import FRAME, Powers
 from rtlms.measurement.audit.observer import Context
 
@@ -24,6 +24,10 @@ LEAST_CELLS = 0.01
 LEAST_LEAK, SHORT_GAP, PAUSE = FRAME.count(0.16), FRAME.count(0.1), FRAME.count(1.2)
 #: Automatic gain is followed over so long.
 GAIN_SPAN = FRAME.count(0.3)
+#: It stays the same this near to a talker. A suppressor lowers noise by at most that factor.
+NEARBY, DEEPEST = FRAME.count(1), 100.0
+#: The output's noise is the least that it is for so long.
+FLOOR_SPAN = FRAME.count(2)
 #: The noise comes through itself if it does in this share of the frames.
 NOISE_PASSES = 0.15
 #: A word is cut when it loses the first for so long, and the second over all.
@@ -33,7 +37,8 @@ CUT_DB, WHOLE_CUT_DB, LEAST_CUT = 15.0, 10.0, FRAME.count(0.2)
 def local_gains(powers: Powers, activity: Activity, gain: float) -> Floats:
     """The run's gain or, where automatic gain has raised it, that of the moment.
 
-    The noise shows that, unless a suppressor has lowered it, and so does the nearest talker.
+    The nearest talker shows that. So does the noise, less what a suppressor takes from it, which
+    shows just before and after the talker.
     Comfort noise stands for the noise if that comes through itself at other times.
     """
     at, known = np.arange(len(powers.coherent_gain)), powers.coherent_gain > 0
@@ -48,6 +53,9 @@ def local_gains(powers: Powers, activity: Activity, gain: float) -> Floats:
     shown = np.where(coherent, powers.coherent_gain, powers.cell_gain * comfort)
     noise = followed(shown, known, GAIN_SPAN)
     talker = followed(powers.voice_gain, activity.clear_talker, 3 * GAIN_SPAN)
+    beside = quiet & coherent & widened(activity.clear_talker, NEARBY, NEARBY)
+    if np.count_nonzero(beside) >= GAIN_SPAN:
+        noise *= np.clip(np.median(talker[beside] / powers.coherent_gain[beside]), 1, DEEPEST)
     return np.asarray(np.maximum(np.maximum(noise, talker), gain))
 
 
@@ -65,9 +73,9 @@ def find_leaks(
     visible = activity.clear_echo & (powers.echo_cells > LEAST_CELLS * powers.echo)
     # With no talker, all that stands above the noise is echo, distorted echo too.
     plain = activity.clear_echo & activity.alone
-    heard = powers.mic + 1e-60
-    share = np.where(plain, np.maximum(powers.output / gains - context.noise, 0) / heard, share)
-    doubt = np.where(plain, SIGNIFICANT * context.noise / heard, doubt)
+    heard, noise = powers.mic + 1e-60, np.maximum(context.noise, _floor(context, powers) / gains)
+    share = np.where(plain, np.maximum(powers.output / gains - noise, 0) / heard, share)
+    doubt = np.where(plain, SIGNIFICANT * noise / heard, doubt)
     judged = plain | visible
     usual = float(np.median(share[judged])) if judged.any() else 1.0
     limit = np.clip(
@@ -79,6 +87,12 @@ def find_leaks(
     for start, stop in runs(leaks):
         leaks[start:stop] = (leaking * share * powers.echo > audible)[start:stop].any()
     return leaks, share * judged
+
+
+def _floor(context: Context, powers: Powers) -> Floats:
+    """The output's own noise, as far as the microphone's pauses let it show."""
+    mic, output = (minimum_filter1d(each, FLOOR_SPAN) for each in (powers.mic, powers.output))
+    return np.asarray(output * np.minimum(SIGNIFICANT * context.noise / (mic + 1e-60), 1))
 
 
 def find_cuts(powers: Powers, activity: Activity, gain: float) -> Mask:

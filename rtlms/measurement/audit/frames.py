@@ -27,6 +27,7 @@ WINDOW_S, CELLS_HZ = 0.064, (90.0, 8000.0)
 VOICE_HZ = 350.0, 3400.0
 #: A cell is the echo's where that is so many times the residual, and the residual's likewise.
 ECHO_CELL, RESIDUAL_CELL = 30.0, 3.0
+LEAST_OWN = 1e-3
 #: A gain is taken over bands this wide, in each of which it may have another phase.
 GAIN_BAND_HZ = 1000.0
 #: The residual itself comes through where this share of its cells' output has its waveform.
@@ -91,7 +92,9 @@ class Framer:
         own = r_around > RESIDUAL_CELL * e_around
         e_in, r_in, y_in = (np.vecdot(echoes, each) for each in (e, r_around, y))
         r_own = np.vecdot(own, r)
-        b = (np.vecdot(own, y) + 1e-3 * y.sum(axis=1)) / (r_own + 1e-3 * (r + e).sum(axis=1))
+        # With next to no cells of its own, the residual is taken to fare as the whole frame does.
+        prior, weight = y.sum(axis=1) / (r + e).sum(axis=1), LEAST_OWN * r.sum(axis=1)
+        b = (np.vecdot(own, y) + weight * prior) / (r_own + weight)
         a = np.maximum(y_in - b * r_in, 0) / e_in
         share = r / (r + (a / b)[:, None] * e)
         kept = np.vecdot(share, y) * (whole[2].sum(axis=1) / r.sum(axis=1))

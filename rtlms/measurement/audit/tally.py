@@ -36,6 +36,9 @@ class Sums(NamedTuple):
     converged: float = 0.0  # a count of the later of those, and the next two over them
     converged_mic: float = 0.0
     converged_output: float = 0.0
+    tight: float = 0.0  # a count of those outside leaks, and the next two over them
+    tight_mic: float = 0.0
+    tight_output: float = 0.0
     talker: float = 0.0  # in double talk, as are the next three
     kept: float = 0.0
     clear: float = 0.0  # counts
@@ -121,7 +124,7 @@ class Tally:
             for frames, leak in spans(leaking, powers.echo * (through > 0), powers.echo * through)
         ]
         spoken, kept = (each * activity.clear_talker for each in (powers.residual, powers.kept))
-        terms = _terms(context, powers, activity, cut, converged_at_s)
+        terms = _terms(context, powers, activity, leaking, cut, converged_at_s)
         return Tally(
             Sums(*np.add(terms @ taken, self.sums).tolist()),
             self.gains.followed_by(observe_gains(powers, activity, taken)),
@@ -154,7 +157,12 @@ def _causes(
 
 
 def _terms(
-    context: Context, powers: Powers, activity: Activity, cut: Mask, converged_at_s: float | None
+    context: Context,
+    powers: Powers,
+    activity: Activity,
+    leaking: Mask,
+    cut: Mask,
+    converged_at_s: float | None,
 ) -> Floats:
     """What each frame adds to each of `Sums`."""
     alone, both, valid = activity.alone, activity.both, context.valid > 0
@@ -166,6 +174,7 @@ def _terms(
         [
             alone * np.array([one, powers.mic, powers.output, echo, *tracked]),
             converged * np.array([one, powers.mic, powers.output]),
+            (alone & ~leaking) * np.array([one, powers.mic, powers.output]),
             both * np.array([powers.residual, powers.kept]),
             both * activity.clear_talker * np.array([one, cut]),
             valid * np.array([powers.mic, powers.output - floor]),

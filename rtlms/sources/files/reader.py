@@ -19,6 +19,7 @@ from rtlms.sources.files.selection import (
     HEADER_SUFFIXES,
     RAW_FORMATS,
     RAW_SUFFIXES,
+    TELEPHONE_SUFFIXES,
     Selection,
 )
 from rtlms.sources.files.sndfile import SndfileDecoder
@@ -108,6 +109,9 @@ def _open(path: Path, selection: Selection) -> Decoder:
         _check_samplerate(path, selection.raw_samplerate)
         encoding = RAW_FORMATS[str(selection.raw_format)]
         return SndfileDecoder(path, (selection.raw_samplerate, selection.raw_channels, *encoding))
+    if suffix in TELEPHONE_SUFFIXES:
+        rate, encoding = TELEPHONE_SUFFIXES[suffix]
+        return SndfileDecoder(path, (rate, 1, *encoding))
     if suffix in RAW_SUFFIXES:
         raise UsageError(
             f"{path} is headerless, so it does not state its rate and sample format.\n"

@@ -33,6 +33,17 @@ HEADER_SUFFIXES = CONTAINER_SUFFIXES | (
     | {".aif", ".aiff", ".aifc", ".caf", ".au", ".snd", ".sph"}
 )
 RAW_SUFFIXES = frozenset({".raw", ".pcm"})
+#: Asterisk's headerless files, whose suffix gives their rate and format.
+TELEPHONE_SUFFIXES = {
+    ".sln": (8000, RAW_FORMATS["s16le"]),
+    ".sln16": (16_000, RAW_FORMATS["s16le"]),
+    ".ulaw": (8000, RAW_FORMATS["mulaw"]),
+    ".alaw": (8000, RAW_FORMATS["alaw"]),
+    ".gsm": (8000, ("GSM610", "FILE")),
+}
+AUDIO_SUFFIXES = HEADER_SUFFIXES | RAW_SUFFIXES | TELEPHONE_SUFFIXES.keys()
+#: `NAME_true_path.wav` beside `NAME.wav` or `NAME_mic.wav` is its known path, from lag 0.
+TRUE_PATH_SUFFIX = "_true_path.wav"
 #: The most channels that libsndfile takes in a file.
 MAX_FILE_CHANNELS = 1024
 #: The latest time that can be named in a file. No recording lasts these 31 years.

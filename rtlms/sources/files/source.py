@@ -18,11 +18,9 @@ from rtlms.snapshot import Finding
 from rtlms.sources.blocks import BlockReader
 from rtlms.sources.files.reader import AudioReader, no_samples, resampled
 from rtlms.sources.files.roles import choose_channels
-from rtlms.sources.files.selection import Selection
+from rtlms.sources.files.selection import TRUE_PATH_SUFFIX, Selection
 from rtlms.sources.source import Block, Source
 
-#: `NAME_true_path.wav` beside `NAME.wav` or `NAME_mic.wav` is its known path, from lag 0.
-TRUE_PATH_SUFFIX = "_true_path.wav"
 #: The two files of a pair seldom end together; a difference is only worth a word past this.
 _NOTABLE_SHORTFALL_S = 1.0
 #: The resampler is started this long before the first sample that is wanted.

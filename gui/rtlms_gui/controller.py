@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PyQt5.QtCore import QObject, pyqtSignal
 
-from rtlms.batch.pairs import reference_first
+from rtlms.batch.pairs import split_processed
 from rtlms.errors import RtlmsError
 from rtlms.runs import Run
 from rtlms.settings import INTERVAL_S, Settings
@@ -158,7 +158,7 @@ class Controller(QObject):
             sources.device.failed,
         ):
             signal.connect(self.failed)
-        window.chosen.connect(lambda paths: self.open(reference_first(paths)))
+        window.chosen.connect(self._open_chosen)
         window.closed.connect(self._shut_down)
         window.welcome.demo.clicked.connect(self.start_demo)
         window.welcome.device.clicked.connect(self._welcome_device)
@@ -243,6 +243,10 @@ class Controller(QObject):
         if self.recording.folder:
             self.failed.emit("A run is being recorded.\nStop it before you change the source.")
         return self.recording.folder is None
+
+    def _open_chosen(self, paths: list[Path]) -> None:
+        recordings, processed = split_processed(paths)
+        self.open(recordings, processed=processed)
 
     def _welcome_device(self) -> None:
         self.window.turn_to_work()

@@ -185,7 +185,7 @@ class Window(QMainWindow):
         self.views.inspected.emit(None)
 
     def _ask_files(self) -> None:
-        title = "Open one recording, or a reference and a microphone"
+        title = "Open one recording, or a reference, a microphone and perhaps a processed file"
         dialogs.ask_files(self, title, self.chosen.emit)
 
     def _ask_run(self) -> None:

@@ -264,7 +264,7 @@ def test_bad_files_get_a_message_and_the_window_goes_on(user, recording, tmp_pat
         ([tmp_path / "empty.wav"], "empty"),
         ([tmp_path / "missing.wav"], "missing.wav"),
         ([recording.reference], "1 channel"),
-        ([recording.reference, recording.mic, recording.mic], "3"),
+        ([recording.reference, *[recording.mic] * 3], "4"),
         ([tmp_path], "not a run"),
         ([tmp_path / "damaged"], "damaged"),
     ]:

@@ -66,3 +66,6 @@ def test_controls_appear_with_the_job_that_needs_them(user, recording):
     user.drop(recording.reference, recording.mic)
     user.wait_for_end()
     assert "Misalignment" not in tabs()
+    user.press("9")
+    user.until(lambda: views.bottom.tabs.rect().contains(views.bottom.tabs.tabRect(4)))
+    assert "true path" in views.misalignment.hint.text()

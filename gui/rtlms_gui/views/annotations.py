@@ -104,7 +104,7 @@ class Marks(Layer[Mark]):
             else:
                 y = area.height() - self._pixel(1, mark.y, area.height())
                 sign = 1 if mark.below else -1
-                tops = [y - LINE_HEIGHT / 2 + sign * LINE_HEIGHT * row for row in (1, 2, 3, 4)]
+                tops = [y - LINE_HEIGHT / 2 + sign * LINE_HEIGHT * row for row in (1, 2, 3, 4, 0)]
             width = painter.fontMetrics().horizontalAdvance(mark.text) + 6
             left = x + 3 if x + 3 + width < area.width() else x - 3 - width
             places = [QRectF(left, top, width, LINE_HEIGHT) for top in tops if mark.text]

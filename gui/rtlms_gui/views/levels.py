@@ -41,7 +41,7 @@ class LevelsView(TimelineView):
     def draw_run(self, scene: Scene, history: History, chosen: Trace) -> Legend:
         plot, table = self.levels, history.tables[chosen.mic - 1]
         levels = [
-            self.draw_field(plot, table, "reference_db", theme.SHADE, 0.7, filled=True),
+            self.draw_field(plot, table, "reference_db", theme.SHADE, 0.6, filled=True),
             self.draw_field(plot, table, "mic_db", theme.REFERENCE),
             *self.draw_all(plot, scene, history, "residual_db"),
         ]

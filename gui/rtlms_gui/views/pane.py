@@ -37,7 +37,7 @@ class Pane(QWidget):
         return self.views[self.tabs.currentIndex()]
 
     def turn_to(self, view: View) -> None:
-        self.tabs.setTabVisible(self.views.index(view), True)
+        self._show_tab(self.views.index(view), True)
         self.tabs.setCurrentIndex(self.views.index(view))
 
     def fit(self) -> None:
@@ -54,13 +54,15 @@ class Pane(QWidget):
         self._stack.setCurrentWidget(self.view)
         self._offer()
 
+    def _show_tab(self, index: int, wanted: bool) -> None:
+        if wanted != self.tabs.isTabVisible(index):
+            self.tabs.setTabVisible(index, wanted)
+            self.tabs.setTabText(index, self.views[index].tab)  # only this lays the bar out anew
+
     def _offer(self) -> None:
         shown = self.view
         for index, view in enumerate(self.views):
-            wanted = view is shown or view.suits(self._scene)
-            if wanted != self.tabs.isTabVisible(index):
-                self.tabs.setTabVisible(index, wanted)
-                self.tabs.updateGeometry()
+            self._show_tab(index, view is shown or view.suits(self._scene))
         own = (*shown.tools, *shown.options.values())
         for control in self._controls:
             control.setVisible(control in own and shown.offers(control, self._scene))

@@ -39,7 +39,7 @@ class Curve(pg.PlotCurveItem):  # type: ignore[misc]
         self._look, self.colour = look, colour
         self.setPen((theme.dimmed if bold else theme.faded)(colour, opacity), width=width)
         self.setSegmentedLineMode("on" if bold else "off")
-        self.setBrush(theme.faded(colour, 0.28) if filled else None)
+        self.setBrush(theme.faded(colour, 0.28 * opacity) if filled else None)
         self.setFillLevel(SILENCE_DB if filled else None)
         self.opts["antialias"] = bold
 

@@ -20,7 +20,7 @@ class Agreement(NamedTuple):
 
 
 @kernel(reorder=True, allocates=False)
-def _sums(mic: Spectrum, echo: Spectrum, left: Floats, noise: Floats) -> tuple[float, ...]:
+def weighted_sums(mic: Spectrum, echo: Spectrum, left: Floats, noise: Floats) -> tuple[float, ...]:
     """Over the bins of the microphone D and the estimate Y, with N = |D - Y|² over five bins:
 
     fit      = Σ Re(D Y*) / (|Y|² + N)  over  Σ |Y|² / (|Y|² + N)
@@ -48,6 +48,7 @@ def _sums(mic: Spectrum, echo: Spectrum, left: Floats, noise: Floats) -> tuple[f
 def compare(mic: Spectrum, echo: Spectrum) -> tuple[Agreement, Floats]:
     """Take the spectra of Hann-windowed frames. Also returns the residual's power in each bin."""
     noise = np.full(len(mic), np.inf)
-    agreed, possible, chance, gradient, curvature = _sums(mic, echo, np.empty(len(mic)), noise)
+    sums = weighted_sums(mic, echo, np.empty(len(mic)), noise)
+    agreed, possible, chance, gradient, curvature = sums
     lateness = gradient / (curvature + 1e-60)
     return Agreement(agreed / possible, math.sqrt(chance) / possible, lateness, curvature), noise

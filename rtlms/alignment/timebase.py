@@ -18,35 +18,48 @@ PHASES = 256
 
 
 @cache
-def _sinc_table() -> Floats:
-    lags = np.arange(1 - REACH, REACH + 1) - np.arange(PHASES + 1)[:, None] / PHASES
-    window = np.i0(KAISER_BETA * np.sqrt(1 - (lags / REACH) ** 2)) / np.i0(KAISER_BETA)
-    return (np.sinc(lags) * window).astype(np.float32)
+def _sinc_table(band: float) -> Floats:
+    half = reach(band)
+    lags = np.arange(1 - half, half + 1) - np.arange(PHASES + 1)[:, None] / PHASES
+    window = np.i0(KAISER_BETA * np.sqrt(1 - (lags / half) ** 2)) / np.i0(KAISER_BETA)
+    return (band * np.sinc(band * lags) * window).astype(np.float32)
+
+
+def reach(band: float) -> int:
+    """The samples on either side that resampling reads, if it keeps this share of the band."""
+    return 8 * math.ceil(REACH / band / 8)
 
 
 @kernel
 def _interpolate(signal: Floats, first: float, pace: float, table: Floats, out: Floats) -> None:
+    taps = table.shape[1]
     for n in range(len(out)):
         place = (first + pace * n) * PHASES
         whole = int(place)
-        at, row = whole // PHASES + 1 - REACH, whole % PHASES * 2 * REACH
+        at, row = whole // PHASES + 1 - taps // 2, whole % PHASES * taps
         before = after = zeros(signal)
-        for k in range(0, 2 * REACH, LANES):
+        for k in range(0, taps, LANES):
             samples = load(signal, at + k)
             before += samples * load(table, row + k)
-            after += samples * load(table, row + 2 * REACH + k)
+            after += samples * load(table, row + taps + k)
         out[n] = total(before + (after - before) * (place - whole))
 
 
-def resample(read: Callable[[int, int], Floats], first: float, pace: float, frames: int) -> Floats:
-    """The signal at `first`, `first + pace` and so on. `read` gives (channels, frames) of it."""
+def resample(
+    read: Callable[[int, int], Floats], first: float, pace: float, frames: int, band: float = 1.0
+) -> Floats:
+    """The signal at `first`, `first + pace` and so on. `read` gives (channels, frames) of it.
+
+    For a lower sample rate, `band` is the share of the signal's band to keep.
+    """
     if pace == 1 and first == int(first):
         return read(int(first), int(first) + frames)
-    start = math.floor(first) - REACH
-    block = read(start, math.floor(first + pace * frames) + REACH + 2)
+    table = _sinc_table(band)
+    start = math.floor(first) - (half := table.shape[1] // 2)
+    block = read(start, math.floor(first + pace * frames) + half + 2)
     out = np.empty((len(block), frames), np.float32)
     for signal, row in zip(block, out, strict=True):
-        _interpolate(np.ascontiguousarray(signal), first - start, pace, _sinc_table(), row)
+        _interpolate(np.ascontiguousarray(signal), first - start, pace, table, row)
     return out
 
 
@@ -65,6 +78,11 @@ class Timebase:
 
     def lag_at(self, frame: int) -> float:
         return self.lag + self.slope * (frame - self.frame)
+
+    def newest(self, stop: int) -> int:
+        """How far the reference must have come for the microphone's frames up to `stop`."""
+        lag = self.lag_at(stop) + min(self.windows)
+        return stop - math.floor(lag) + (REACH if self.slope or lag % 1 else 0)
 
     def moved(self, frame: int, by: float = 0.0, slope: float | None = None) -> "Timebase":
         """The line that goes on from `frame`."""

@@ -51,6 +51,10 @@ class SampleBuffer:
         self._data[:, at : at + frames] = block
         self.stop += frames
 
+    def renumber(self, by: int) -> None:
+        """Add this to the number of every frame."""
+        self._origin, self.start, self.stop = self._origin + by, self.start + by, self.stop + by
+
     def forget(self, before: int) -> None:
         self.start = min(max(self.start, before), self.stop)
 

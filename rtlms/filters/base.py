@@ -30,6 +30,13 @@ class Checkpoint(NamedTuple):
     covariance: Any = None  # in the filter's own form, if it models its error
 
 
+class Uncertainty(NamedTuple):
+    """The expected squared error of a filter's weights, as the product of two parts."""
+
+    spectrum: Floats  # (mics, bins): of the frequency response, from 0 Hz to half the sample rate
+    groups: Floats  # (mics, references, groups), lag 0 first: the share of each tap of a group
+
+
 def check_count(name: str, value: int) -> int:
     """Return a keyword that must be a whole number of taps or frames."""
     if not hasattr(value, "__index__") or value < 1:
@@ -113,6 +120,10 @@ class AdaptiveFilter(ABC):
     def step_and_attraction(self) -> tuple[Floats, Floats]:
         """The present step size and attraction of each microphone, in the filter's own terms."""
         return np.full(self.mics, self.mu), np.full(self.mics, self.rho)
+
+    def uncertainty(self) -> Uncertainty | None:
+        """How wrong the weights may be, if the filter models that."""
+        return None
 
     def save(self) -> Checkpoint:
         """The present state, for `restore`."""

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from rtlms.filters.base import Checkpoint, DivergenceError
 from rtlms.filters.registry import create_filter
 from rtlms.settings import INTERVALS_A_SECOND, Settings
 from rtlms.tracking.channels import Channels
-from rtlms.tracking.interval import Estimate
+from rtlms.tracking.interval import Estimate, Predictor
 
 #: The stream is taken in steps of a quarter of an interval.
 INTERVAL_STEPS = 4
@@ -27,6 +28,13 @@ LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
 CATCH_UP_WORK, MIN_CATCH_UP_S = 2.5e9, 0.4
 #: What a frame costs the filter, as `Work` counts it: so much, and so much for each tap.
 FRAME_COST, TAP_COST = 60, 1 / 80
+
+
+class Bookmark(NamedTuple):
+    """The filter and its place at one moment."""
+
+    checkpoint: Checkpoint
+    timebase: Timebase
 
 
 class AlignedFilter:
@@ -98,6 +106,17 @@ class AlignedFilter:
             *self._filter.step_and_attraction(),
         )
 
+    def predictor(self) -> Predictor:
+        """The filter as it stands, also in a pause of its work."""
+        assert self._timebase is not None
+        own = self._filter
+        path, uncertainty = own.get_path(), own.uncertainty()
+        return Predictor(path, self._timebase, uncertainty, own.group_size, self.lead_in)
+
+    def bookmark(self) -> Bookmark:
+        assert self._timebase is not None
+        return Bookmark(self.save(), self._timebase)
+
     def take_divergence(self) -> str | None:
         """Why the filter had to start again since the last call, if it had to."""
         divergence, self._divergence = self._divergence, None
@@ -167,6 +186,12 @@ class AlignedFilter:
         """From now on, read the reference `by` samples further back, or at another slope."""
         assert self._timebase is not None
         self._timebase = self._timebase.moved(self.now, by, slope)
+
+    def slip_reference(self, by: int) -> None:
+        """Number the reference's frames so much higher. The taps stay on the same samples."""
+        self.reference.buffer.renumber(by)
+        self.known += by
+        self.retime(-by)
 
     def move_window(self, by: float) -> None:
         """Model lags that are `by` samples later, and keep what is known of the path."""

@@ -55,7 +55,7 @@ def _add_step(block: Floats, totals: Floats, extremes: Floats) -> bool:
 
 
 @kernel(allocates=False)
-def _mark_present(block: Floats, least: int, runs: NDArray[np.int64], present: Floats) -> None:
+def mark_present(block: Floats, least: int, runs: NDArray[np.int64], present: Floats) -> None:
     """Clear `present` over each run of `least` zeros. `runs` carries one on to the next step."""
     frames = block.shape[1]
     for channel in range(len(block)):
@@ -67,6 +67,10 @@ def _mark_present(block: Floats, least: int, runs: NDArray[np.int64], present: F
                 for k in range(max(n + 1 - run, 0), n + 1):
                     present[channel, k] = 0
         runs[channel] = run
+
+
+def missing_run(samplerate: int) -> int:
+    return max(round(MISSING_S * samplerate), MISSING_SAMPLES)
 
 
 def _clips(samples: Floats, extremes: Floats) -> bool:
@@ -99,7 +103,7 @@ class Channels:
         self._totals, self._clipped = self._fresh.copy(), np.zeros(count, bool)
         self._bad: list[BadSamples] = []
         self._present, self._runs = SampleBuffer(count), np.zeros(count, np.int64)
-        self._least_run = max(round(MISSING_S * samplerate), MISSING_SAMPLES)
+        self._least_run = missing_run(samplerate)
 
     @property
     def power(self) -> float:
@@ -140,7 +144,7 @@ class Channels:
         """Measure one step. True if it clips."""
         block = self.past().raw(start, stop).copy()
         present = np.empty_like(block)
-        _mark_present(block, self._least_run, self._runs, present)
+        mark_present(block, self._least_run, self._runs, present)
         self._present.append(present)
         if not _add_step(block, self._totals, self._extremes):
             return False

@@ -8,6 +8,7 @@ from rtlms.alignment.timebase import Timebase
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.buffer import Excerpt
 from rtlms.dsp.smoothing import Cadence
+from rtlms.filters.base import Uncertainty
 from rtlms.settings import INTERVAL_S, Settings
 
 INTERVAL = Cadence(INTERVAL_S)
@@ -84,6 +85,20 @@ class Estimate:
     group_size: int
     step: Floats  # for each microphone, in the filter's own terms
     attraction: Floats
+
+
+class Predictor(NamedTuple):
+    """What it takes to predict the echo of frames that tracking has yet to see."""
+
+    weights: Floats  # as in `Estimate`
+    timebase: Timebase
+    uncertainty: Uncertainty | None
+    group_size: int
+    lead_in: int  # the taps before the first arrival
+
+    @property
+    def first_arrival(self) -> int:
+        return round(self.timebase.lag) + min(self.timebase.windows) + self.lead_in
 
 
 @dataclass(frozen=True)

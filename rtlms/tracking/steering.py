@@ -8,7 +8,7 @@ from rtlms.arrays import Floats
 from rtlms.dsp.work import Work
 from rtlms.filters.base import Checkpoint
 from rtlms.settings import INTERVAL_S
-from rtlms.tracking.aligned_filter import AlignedFilter
+from rtlms.tracking.aligned_filter import AlignedFilter, Bookmark
 from rtlms.tracking.delay_search import DelaySearch
 from rtlms.tracking.drift_control import DriftControl
 from rtlms.tracking.echo_monitor import EchoMonitor
@@ -110,6 +110,16 @@ class Steering:
             yield from self._find_echo(self._aligned.now - round(BUFFER_S * self._rate))
         elif self._detector and self._detector.jump:
             self.changes.append(Change("jump", self._detector.frame, self._detector.jump))
+
+    def resume(self, bookmark: Bookmark) -> None:
+        """The path of that moment holds again, whatever has been made of the sound since."""
+        a, (checkpoint, timebase) = self._aligned, bookmark
+        if checkpoint.weights.shape == a.save().weights.shape:
+            a.retime(timebase.lag_at(a.now) - a.lag)
+            self._go_back(checkpoint)
+            self._detector = None
+            for monitor in self.monitors:
+                monitor.found, monitor.fit = True, 1.0
 
     @property
     def _change_is_likely(self) -> bool:

@@ -15,9 +15,9 @@ from rtlms.arrays import Floats
 from rtlms.dsp.fir import convolve
 from rtlms.dsp.work import Work, finish
 from rtlms.settings import MAX_DELAY_MS, Settings
-from rtlms.tracking.aligned_filter import INTERVAL_STEPS, STEPS_A_SECOND, AlignedFilter
+from rtlms.tracking.aligned_filter import INTERVAL_STEPS, STEPS_A_SECOND, AlignedFilter, Bookmark
 from rtlms.tracking.channels import Channels
-from rtlms.tracking.interval import BUFFER_S, INTERVAL, Estimate, Interval
+from rtlms.tracking.interval import BUFFER_S, INTERVAL, Estimate, Interval, Predictor
 from rtlms.tracking.scoring import Scorer
 from rtlms.tracking.steering import Steering
 
@@ -81,8 +81,33 @@ class Tracker:
         """How long a frame of the reference stays under the taps."""
         return max([self._aligned.taps, *(each.stop for each in self._aligned.windows)])
 
+    @property
+    def frame_cost(self) -> float:
+        """What the filter costs for each frame, as `Work` counts it."""
+        return self._aligned.frame_cost
+
     def estimate(self) -> Estimate:
         return self._aligned.estimate(self._steering.drift_ppm, self._steering.found)
+
+    def predictor(self) -> Predictor | None:
+        """None until the window is placed. It may be asked for in a pause of the work."""
+        return self._aligned.predictor() if self._aligned.placed else None
+
+    def bookmark(self) -> Bookmark:
+        """The present path, for `resume`."""
+        return self._aligned.bookmark()
+
+    def resume(self, bookmark: Bookmark, frame: int) -> None:
+        """Go back to an earlier path, as the reference before this frame may never have sounded."""
+        self._aligned.avoid(self._aligned.now, frame + self._reach)
+        self._steering.resume(bookmark)
+
+    def slip_reference(self, by: int) -> None:
+        """Take the reference as so many frames later, and the delay as that much shorter.
+
+        The next block must have `by` frames less of the reference than of the microphones.
+        """
+        self._aligned.slip_reference(by)
 
     def process(self, reference: Floats, mic: Floats) -> Floats:
         """Return the residual that is ready."""

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from scipy.fft import rfft
 
 from rtlms.arrays import Floats
-from rtlms.filters.base import AdaptiveFilter, Checkpoint, check_count
+from rtlms.filters.base import AdaptiveFilter, Checkpoint, Uncertainty, check_count
 from rtlms.filters.room.kalman import Covariance, KalmanFilter
 from rtlms.filters.room.microphone import Microphone
 from rtlms.filters.room.prewhitening import Whitener
@@ -100,6 +100,11 @@ class RoomVPGRZA(AdaptiveFilter):
         filters = (mic.foreground for mic in self._mics)
         steps, pulls = np.array([(each.step, each.groups.attraction) for each in filters]).T
         return steps, pulls
+
+    def uncertainty(self) -> Uncertainty:
+        known = [mic.foreground.covariance for mic in self._mics]
+        groups = np.array([each.variance for each in known]).reshape(self.mics, self.references, -1)
+        return Uncertainty(np.array([each.misalignment for each in known]), groups[..., ::-1])
 
     def save(self) -> Checkpoint:
         return Checkpoint(self.weights, [mic.foreground.covariance for mic in self._mics])

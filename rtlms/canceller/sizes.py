@@ -1,0 +1,19 @@
+"""The lengths that the canceller's parts agree on."""
+
+from scipy.fft import next_fast_len
+
+from rtlms.dsp.smoothing import Cadence
+
+#: The canceller works in hops of this length, and its latency is two of them.
+HOPS_A_SECOND = 100
+HOP = Cadence(1 / HOPS_A_SECOND)
+#: Each spectrum looks back so far, which parts the harmonics of a voice.
+FRAME_S = 0.032
+
+
+def hop_frames(samplerate: int) -> int:
+    return samplerate // HOPS_A_SECOND
+
+
+def spectrum_frames(samplerate: int) -> int:
+    return 2 * int(next_fast_len(round(FRAME_S * samplerate / 2), real=True))

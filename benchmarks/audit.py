@@ -23,6 +23,7 @@ RATES = (8000, 16_000, 16_000, 16_000, 48_000)
 ERLE_DB, LOSS_DB, FOUND, WITHIN_S, FALSE_IN_TEN_MINUTES = 1.5, 2.0, 0.95, 0.2, 1.0
 #: A leak that was not planted is false if the known parts show this much of the echo removed in it.
 NO_LEAK_DB = 24.0
+STEADY = "a steady 30 to 50 dB"
 
 
 def in_step(output, call):
@@ -76,7 +77,6 @@ def behind(call):
         )
 
     return {
-        "nothing": lambda x: x,
         "WebRTC's noise suppressor": webrtc(noise_suppression=True),
         "WebRTC's automatic gain": webrtc(auto_gain_control=True),
         "both of those": webrtc(noise_suppression=True, auto_gain_control=True),
@@ -88,36 +88,37 @@ def leaks(seed, folder):
     """Counts by row of the table, and a line for each mistake."""
     (call, rng), counts, mistakes = draw(seed, folder), defaultdict(Counter), []
     planted, outputs = scene.plan_leaks(call, seed), cancellers(call, rng)
-    outputs["a steady 30 to 50 dB"] = scene.attenuated(call, rng.uniform(30, 50))
+    outputs[STEADY] = scene.attenuated(call, rng.uniform(30, 50))
 
-    def count_false(row, found, output, planted=()):
+    def count_false(row, found, output, known):
+        """Leaks within the `known` spans are not counted."""
         counts[row]["minutes"] += len(output) / call.samplerate / 60
         for leak in found.leaks:
-            if not any(leak.start_s < end and start < leak.end_s for _, start, end, _ in planted):
+            if not any(leak.start_s < end and start < leak.end_s for start, end in known):
                 removed_db = call.parts_in(output, call.between(leak.start_s, leak.end_s))[1]
                 counts[row]["false" if removed_db >= NO_LEAK_DB else "own"] += 1
-                mistakes.extend(
-                    [f"{row}: false, {removed_db:.0f} dB {leak}"] * (removed_db >= NO_LEAK_DB)
-                )
+                if removed_db >= NO_LEAK_DB:
+                    mistakes.append(f"{row}: false, {removed_db:.0f} dB, {leak}")
 
     for name, output in outputs.items():
         found = audit(call, output + scene.leaked(call, planted), rng)[0]
-        count_false(name, found, output, planted)
+        count_false(name, found, output, [each[1:3] for each in planted])
         for kind, start_s, end_s, erle_db in planted:
             around = call.between(start_s - 1, end_s + 1)
             if call.parts_in(output, around)[1] < NO_LEAK_DB:
-                continue  # the canceller's own leak is there already, and hides the planted edges
+                counts[name]["hidden"] += 1  # the canceller's own leak blurs its edges
+                continue
             near = [each for each in found.leaks if each.start_s < end_s and start_s < each.end_s]
             errors = [max(abs(each.start_s - start_s), abs(each.end_s - end_s)) for each in near]
             hit = min(errors, default=np.inf) <= WITHIN_S
             counts[name].update({kind: 1, f"{kind} found": hit, f"{kind} touched": bool(near)})
             what = f"{name}: missed {kind} {start_s:.2f}-{end_s:.2f} {erle_db:.0f} dB, {near}"
             mistakes.extend([what] * (not hit))
-    for after, process in behind(call).items():
-        for name in "AEC3", "a steady 30 to 50 dB":
-            count_false(
-                f"{name}, then {after}", audit(call, process(outputs[name]), rng)[0], outputs[name]
-            )
+    for name in "AEC3", STEADY:
+        output = outputs[name]
+        before = [(each.start_s, each.end_s) for each in audit(call, output, rng)[0].leaks]
+        for after, process in behind(call).items():
+            count_false(f"then {after}", audit(call, process(output), rng)[0], output, before)
     return counts, mistakes
 
 
@@ -160,7 +161,10 @@ def report_leaks(results, seeds, wrong):
     print(
         f"\n{share:.1%} found to {WITHIN_S} s, {touched:.1%} at all; {false:.2f} false in 10 min."
     )
-    raised = sum(row["false"] for name, row in rows.items() if ", then" in name)
+    print(
+        f"{total['hidden']} more were planted beside a canceller's own leak, and are not counted."
+    )
+    raised = sum(row["false"] for name, row in rows.items() if name.startswith("then"))
     return share >= FOUND and false < FALSE_IN_TEN_MINUTES and not raised
 
 

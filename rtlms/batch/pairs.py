@@ -81,11 +81,6 @@ def split_processed(files: list[Path]) -> tuple[list[Path], Path | None]:
     return ordered, None
 
 
-def reference_first(files: list[Path]) -> list[Path]:
-    ordered, processed = split_processed(files)
-    return [*ordered, processed] if processed else ordered
-
-
 def _stem(file: Path) -> str:
     return unicodedata.normalize("NFC", file.stem)
 

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import time
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import psutil
@@ -12,7 +13,8 @@ import pytest
 import soundfile
 from joblib import cpu_count
 
-from rtlms.batch.pairs import find_pairs, reference_first
+from rtlms.batch import pools
+from rtlms.batch.pairs import find_pairs, split_processed
 from rtlms.errors import RtlmsError
 from tests.reports.pages import Page
 from tests.scripted import RATE, RTLMS, echo_pair, rtlms, wait_for
@@ -103,7 +105,7 @@ def test_a_folder_without_pairs_names_its_cause(folder, cause):
 )
 def test_the_reference_comes_first(names):
     files = [Path(name) for name in names]
-    assert reference_first(files[::-1]) == reference_first(files) == files
+    assert split_processed(files[::-1]) == split_processed(files) == (files, None)
 
 
 @pytest.mark.slow
@@ -282,3 +284,43 @@ def test_a_scheduler_that_does_not_answer_is_named():
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         result = rtlms("batch", *OPTIONS, "--scheduler", address)
     assert (result.returncode, f"answers at {address}" in result.stderr) == (1, True)
+
+
+@pytest.mark.slow
+def test_the_page_links_reports_counts_findings_and_calls_no_poor_call_ok():
+    add_pair("a #1 é", seconds=4)
+    add_pair("buried", noise=0.05, seconds=4)
+    add_pair("leaky", seconds=4)
+    reference, echo = echo_pair(4)
+    soundfile.write("corpus/stereo.flac", np.hstack([reference, echo]), RATE)
+    soundfile.write("corpus/stereo_processed.wav", 0.01 * echo, RATE, "FLOAT")
+    soundfile.write("corpus/leaky_processed.wav", echo, RATE)
+    assert rtlms("batch", *OPTIONS, "-j", 1, "--min-erle", -5).returncode == 0
+    table = {row["mic_file"][0]: row for row in rows()}
+    statuses = {"l": "canceller_fault", "b": "unexplained", "a": "ok", "s": "ok"}
+    assert {name: row["status"] for name, row in table.items()} == statuses
+    erles = [float(table[name]["processed_erle_db"]) for name in "ls"]
+    assert erles == pytest.approx([0, 40], abs=0.5)
+    page = Page(Path("out/results.html").read_bytes())
+    assert "1 of 4\necho_leak" in page.text
+    reports = [Page(Path("out", unquote(urlsplit(link).path)).read_bytes()) for link in page.links]
+    for row, report in zip(rows(), reports, strict=True):
+        assert row["mic_file"] in report.text
+        assert len(report.files("image/jpeg")) == 2 + bool(row["processed_file"])
+    missed = rtlms("batch", *OPTIONS, "--max-echo-db", -50, "--fail-on", "echo_leak")
+    assert (missed.returncode, "leaky_mic.wav: Missed --max-echo-db" in missed.stderr) == (3, True)
+
+
+def test_a_ctrl_c_that_comes_while_a_job_is_submitted_is_kept():
+    class Interrupted:
+        def submit(self):
+            signal.raise_signal(signal.SIGINT)
+            finished.append(True)
+
+    finished, inherited = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            pools._submit(Interrupted())
+    finally:
+        signal.signal(signal.SIGINT, inherited)
+    assert finished

@@ -81,7 +81,8 @@ def find_activity(context: Context, powers: Powers, has_echo: bool, has_talker: 
     playing = context.played > PLAYING_SHARE * peaks(context.played)
     talk = widened(bridged(talking, TALKSPURT_PAUSE), GUARD, GUARD)
     burst = (context.surprise > BURST) & (powers.kept > powers.output / 2)
-    talker = talking & (powers.residual_cells > OWN_CELLS * powers.residual)
+    talker = talking & ~widened(context.clipped > 0, GUARD, GUARD)
+    talker &= powers.residual_cells > OWN_CELLS * powers.residual
     talker &= powers.residual > np.maximum(ABOVE_NOISE * context.noise, TALKER_SHARE * echo_peak)
     talker &= powers.residual > CLEAR_SHARE * peaks(powers.residual * talker)
     clear_echo = powers.echo > np.maximum(ABOVE_NOISE * context.noise, CLEAR_SHARE / 3 * echo_peak)

@@ -10,11 +10,11 @@ from rtlms.measurement.audit.observer import Context
 
 #: Echo leaks when less than the first is removed. Behind a canceller that usually removes much, it
 #: leaks when that falls by the last, to under the second.
-LEAK_DB, LEAK_AT_MOST_DB, FALL_DB = 13.0, 22.0, 12.0
+LEAK_DB, LEAK_AT_MOST_DB, FALL_DB = 15.0, 21.0, 12.0
 #: What gets through must be so many times what the talker and the noise account for.
 SIGNIFICANT = 3.0
 #: A suppressor or a limiter spreads this share of a talker into other cells.
-SPILL = 5e-3
+SPILL = 2e-3
 #: At some moment of a leak, it must reach this share of the echo's peak.
 AUDIBLE = 5e-4
 #: The echo's cells must hold this share of its power.

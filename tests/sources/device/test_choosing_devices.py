@@ -53,3 +53,17 @@ def test_a_device_that_returns_under_another_number_is_found_and_no_other_stands
     assert plan.found_again([BUILT_IN, returned]).input == returned
     with pytest.raises(RtlmsError, match="not there"):
         plan.found_again([BUILT_IN, replace(USB_ON_JACK, index=2)])
+
+
+def test_a_processed_signal_needs_an_input_or_a_device_of_its_own():
+    plan = make_plan(DeviceSetup(processed_channels=(1,)), DEVICES, 1)
+    assert (plan.mic_channels, plan.input_channels, plan.processed) == ((2,), (2, 1), None)
+    plan = make_plan(DeviceSetup(processed_device="usb"), DEVICES, 1)
+    assert (plan.input_channels, plan.processed_channels, plan.processed) == ((1,), (1,), USB)
+    for options, cause in [
+        ({"processed_device": "0"}, "microphones' device too"),
+        ({"processed_channels": (1,), "mic_channels": (1,)}, "a channel of its own"),
+        ({"processed_device": "usb", "processed_channels": (1, 2)}, "2 processed channels"),
+    ]:
+        with pytest.raises(UsageError, match=cause):
+            make_plan(DeviceSetup(**options), DEVICES, 1)

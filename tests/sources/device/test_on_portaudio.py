@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
+from scipy.signal import correlate
 
 from rtlms.runs import load_run
 from rtlms.settings import Settings
@@ -256,3 +257,31 @@ def test_a_microphone_that_gives_only_zeros_is_named_and_fails_the_gate(virtual_
     assert "mic_silent" in codes(load_run(tmp_path / "run").summary)
     assert "permission" in result.stderr
     assert "muted" in result.stderr
+
+
+def test_a_processed_input_is_audited_live_and_its_folder_replays_alike(virtual_room, tmp_path):
+    path = room_response(RATE, 0.05)[0]
+    virtual_room(np.stack([0.03 * path, path]), samplerate=RATE, period=256, application=True)
+    channels = "--reference-channels", 3, "--processed-channels", 1
+    result = rtlms("log", "-o", tmp_path / "run", "--duration", 5, *channels, "--min-erle", 29)
+    assert (result.returncode, "Auditing input 1" in result.stderr) == (0, True), result.stderr
+    run = load_run(tmp_path / "run")
+    assert [each["role"] for each in run.info["channels"]] == ["reference", "mic", "processed"]
+    audit = run.snapshot.mics[0].processed
+    assert (audit.erle_db, audit.latency_ms) == pytest.approx((30.4, 0), abs=0.3)
+    assert replayed(run.folder).snapshot.mics[0].processed == audit
+
+
+@pytest.mark.parametrize("reference", [None, (2,)])
+def test_a_processed_signal_comes_from_a_device_of_its_own(virtual_room, reference):
+    """The monitor stands in for a canceller: the microphone hears it through the room."""
+    virtual_room(np.array([[0.0, 0.5]]), samplerate=RATE, period=256, application=True)
+    setup = DeviceSetup(reference_channels=reference, processed_device="monitor", level_db=-60)
+    blocks = []
+    with closing(DeviceSource(setup)) as source:
+        source.start()
+        while sum(map(len, blocks)) < 2 * RATE:
+            if isinstance(item := source.read(4096), Block):
+                blocks.append(item.columns())
+    _, mic, processed = np.concatenate(blocks)[-RATE:].T
+    assert correlate(mic, processed).max() / (processed @ processed) == pytest.approx(0.5, abs=0.06)

@@ -115,7 +115,8 @@ def _doing(plan: "Plan", setup: DeviceSetup) -> str:
 def _storing(source: "Source", folder: Path, storage: Storage) -> str:
     if not storage.audio:
         return f"No audio is stored; the figures and paths go to {folder}"
-    rate = 4 * (source.references + 2 * source.mics + source.processed) * source.samplerate * 3600
+    channels = source.references + (2 + storage.clean) * source.mics + source.processed
+    rate = 4 * channels * source.samplerate * 3600
     cap = f", up to {storage.max_bytes / 1e6:,.0f} MB" if storage.max_bytes else ""
     size = f"{rate / 1e9:.1f} GB an hour{cap}"
     return f"Audio is being stored in {folder} ({size}); --no-audio stores none."

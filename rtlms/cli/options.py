@@ -184,6 +184,9 @@ class StorageFlags:
     no_audio: Annotated[
         bool, Option("--no-audio", help="Store neither the capture nor the residual.")
     ] = False
+    suppress: Annotated[
+        bool, Option("--suppress", help="Also store the echo canceller's output, as clean.wav.")
+    ] = False
     max_disk: Annotated[
         str | None, option("SIZE", "Delete the run's oldest files to stay under this, e.g. 2GB.")
     ] = None
@@ -198,7 +201,7 @@ class StorageFlags:
 
     def storage(self) -> Storage:
         max_bytes = None if self.max_disk is None else parse_size(self.max_disk)
-        return Storage(not self.no_audio, max_bytes, self.path_interval)
+        return Storage(not self.no_audio, max_bytes, self.path_interval, self.suppress)
 
 
 @dataclass(frozen=True)

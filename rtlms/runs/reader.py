@@ -23,8 +23,8 @@ from rtlms.settings import Settings
 from rtlms.snapshot import Event, Snapshot
 from rtlms.sources.files.sndfile import native_name
 
-Audio = Literal["capture", "residual"]
-_AUDIO_FILES = {"capture": storage.CAPTURE, "residual": storage.RESIDUAL}
+Audio = Literal["capture", "residual", "clean"]
+_AUDIO_FILES = {"capture": storage.CAPTURE, "residual": storage.RESIDUAL, "clean": storage.CLEAN}
 _HEADER_BYTES = len(encoding.wav_header(1, 1, 0))
 _SOUNDING = len(encoding.METRICS_NUMBERS)  # its column
 _BLOCK_BYTES = 1 << 22
@@ -148,7 +148,7 @@ class Run:
         return range((first - 1) * length, (last - 1) * length + frames)
 
     def audio(self, kind: Audio, blocksize: int = 65536) -> Iterator[Floats]:
-        """Float32 blocks (frames, channels) of the capture or the residual, across their parts."""
+        """Float32 blocks (frames, channels) of one kind of audio, across its parts."""
         for part in self._audio_parts(kind).values():
             with _reading(part), soundfile.SoundFile(native_name(part)) as file:
                 while len(block := file.read(blocksize, "float32", always_2d=True)):

@@ -17,9 +17,10 @@ IR = "ir.wav"
 PATHS = "paths"
 #: No part of the run, but where its page goes by default.
 REPORT = "report.html"
-# These four go on in numbered files.
+# These five go on in numbered files.
 CAPTURE = "capture.wav"
 RESIDUAL = "residual.wav"
+CLEAN = "clean.wav"
 METRICS = "metrics.csv"
 EVENTS = "events.jsonl"
 
@@ -30,7 +31,7 @@ def stand_in_name(name: str) -> str:
 
 
 NAMES: tuple[str, ...] = (INFO, SUMMARY, SNAPSHOT, IR, PATHS, CAPTURE, RESIDUAL, METRICS, EVENTS)
-NAMES += tuple(map(stand_in_name, (SUMMARY, SNAPSHOT, IR)))
+NAMES += (CLEAN, *map(stand_in_name, (SUMMARY, SNAPSHOT, IR)))
 
 DEFAULT_PATH_INTERVAL_S = 10.0
 MIN_SECONDS, MAX_SECONDS = INTERVAL_S, 1_000_000_000
@@ -46,8 +47,14 @@ class Storage:
     #: The oldest audio, paths and rows are deleted to keep the folder under this size.
     max_bytes: int | None = None
     path_interval_s: float = DEFAULT_PATH_INTERVAL_S
+    #: True runs the canceller too, and stores its output.
+    clean: bool = False
 
     def __post_init__(self) -> None:
+        if self.clean and not self.audio:
+            raise UsageError(
+                "--suppress writes clean.wav, but --no-audio stores no audio.\nLeave one out."
+            )
         if self.max_bytes is not None and self.max_bytes < MIN_CAP_BYTES:
             raise UsageError(
                 f"A cap of {self.max_bytes:,} bytes leaves no room for a run.\n"

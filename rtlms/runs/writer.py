@@ -78,12 +78,14 @@ class RunWriter:
             self._events = self._text(names.EVENTS, "", part_bytes, rows)
             header = encoding.metrics_header(self._audited)
             self._metrics = self._text(names.METRICS, header, part_bytes, rows)
-            self._capture = self._residual = None
+            self._capture = self._residual = self._clean = None
             layout = (source.samplerate, part_frames, audio)
             if capture:
                 self._capture = self._audio(names.CAPTURE, channels, *layout)
             if storage.audio:
                 self._residual = self._audio(names.RESIDUAL, source.mics, *layout)
+            if storage.clean:
+                self._clean = self._audio(names.CLEAN, source.mics, *layout)
         except OSError:
             self.discard()
             raise
@@ -116,6 +118,11 @@ class RunWriter:
         self._prune()
         if time.monotonic() - self._synced > SYNC_S:
             self._sync()
+
+    def append_clean(self, start: int, clean: Floats) -> None:
+        if self._clean:
+            _extend(self._clean, clean, start + len(clean))
+            self._prune()
 
     def store_path(self, snapshot: Snapshot) -> None:
         path = self.folder / names.PATHS / f"{snapshot.frames:012}.npz"

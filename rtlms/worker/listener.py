@@ -23,6 +23,9 @@ class Listener:
     def processed_audio(self, processed: Floats) -> None:
         """After each `audio`, if the source has a processed signal: the same frames of that."""
 
+    def clean_audio(self, clean: Floats) -> None:
+        """After `Worker.suppress(True)`: the canceller's next frames, (frames, mics)."""
+
     def snapshot(self, snapshot: Snapshot) -> None:
         """The state after every `snapshot_every_s` of the stream."""
 

@@ -88,6 +88,14 @@ class Recorder:
         with self._progress:
             self._append(Batch(0, frames_out, None, residual, items))
 
+    def append_clean(self, start: int, clean: Floats) -> None:
+        """Store what the canceller made of the frames from `start` on, if they were captured."""
+        with self._progress:
+            clean = clean[: max(self.frames - start, 0)]
+            if len(clean) and self._has_room():
+                size = BATCH_BYTES + clean.nbytes
+                self._submit(lambda: self._writer.append_clean(start, clean), size)
+
     def store_path(self, snapshot: Snapshot) -> None:
         if self._has_room():
             self._submit(lambda: self._writer.store_path(snapshot), snapshot.path.nbytes)

@@ -14,6 +14,7 @@ from rtlms.worker.intake import Skipped
 from rtlms.worker.listener import Listener
 from rtlms.worker.pace import BEHIND_S
 from rtlms.worker.recorder import Recorder
+from rtlms.worker.suppression import Suppression
 
 
 class Session:
@@ -28,6 +29,7 @@ class Session:
         self.identifier = self._new_identifier(settings, self._items.append, source.processed)
         self.compared: Identifier | None = None
         self._compared_from = 0
+        self.suppression = Suppression(source, listener)
         #: The frames that have gone in, and those that have come out.
         self.frames = self._frames_out = 0
         self.dropped_frames = 0
@@ -59,6 +61,7 @@ class Session:
     def record(self, recorder: Recorder) -> None:
         """Store this session. Only before its first frame."""
         self.recorder = recorder
+        self.suppression.record(recorder, self.identifier.settings)
         self._path_interval = self._interval(recorder.storage.path_interval_s)
         recorder.checkpoint(self.snapshot())
 
@@ -89,6 +92,7 @@ class Session:
         if recorder:
             snapshot = None
             try:
+                self.suppression.end_recording(self._frames_out, self.identifier.settings)
                 snapshot = self.snapshot()
             finally:
                 recorder.close(snapshot, complete)
@@ -114,6 +118,7 @@ class Session:
         residual = self.identifier.process(block.reference, block.mic, block.processed)
         if self.compared:
             self.compared.process(block.reference, block.mic)
+        self.suppression.process(block)
         heard = block.mic if block.processed is None else np.hstack([block.mic, block.processed])
         self._hand_on(heard, residual)
 
@@ -125,6 +130,7 @@ class Session:
         residual = self.identifier.skip(gap.frames)
         if self.compared:
             self.compared.skip(gap.frames)
+        self.suppression.skip(gap.frames)
         self.dropped_frames += gap.frames
         self._hand_on(np.zeros((gap.frames, self._waiting_mic.shape[1]), np.float32), residual)
 

@@ -84,6 +84,7 @@ class Worker:
         self._pace = Pace(source.samplerate, source.mics)
         self._session: Session | None = None
         self._compared: Settings | None = None
+        self._suppresses = False
         self._recorders: list[Recorder] = []
         self._recorders_lock = threading.Lock()
         self._commands: deque[Callable[[Session], None]] = deque()
@@ -179,6 +180,16 @@ class Worker:
 
         self._commands.append(command)
 
+    def suppress(self, heard: bool) -> None:
+        """Start or stop running the canceller on the same samples, for `Listener.clean_audio`."""
+
+        def command(session: Session) -> None:
+            self._suppresses = heard
+            with on_compile(self._listener.compiling):
+                session.suppression.listen(heard, self.settings)
+
+        self._commands.append(command)
+
     def record(self, folder: Path, storage: Storage | None = None) -> Recorder:
         """Store the run from now on. The folder is made at once, or `RtlmsError` says why not.
 
@@ -199,7 +210,8 @@ class Worker:
                 self._end_session(session)
                 session = self._session = self._new_session(settings)
                 self._listener.restarted()
-            session.record(recorder)
+            with on_compile(self._listener.compiling):
+                session.record(recorder)
             self._intake.record(recorder)
             self._checkpoint_time = time.monotonic()
 
@@ -256,6 +268,7 @@ class Worker:
     def _new_session(self, settings: Settings) -> Session:
         session = Session(self.source, settings, self._listener, self._every_s)
         session.compare(self._compared)
+        session.suppression.listen(self._suppresses, settings)
         return session
 
     def _end_session(self, session: Session, complete: bool = True) -> None:

@@ -327,7 +327,9 @@ class Controller(QObject):
         heard = self._sources.listen.currentData()
         if heard and self._sources.page is self._sources.files:
             select(self._sources.files.speed, True)
-        if heard and (worker := self.engine.running):
+        if worker := self.engine.running:
+            worker.suppress(heard == "clean")
+        if heard and worker:
             self.engine.monitor.listen(heard, worker.source.samplerate)
         else:
             self.engine.monitor.stop()

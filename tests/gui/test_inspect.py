@@ -9,7 +9,7 @@ from rtlms.analysis.spectrogram import BANDS, mel
 from rtlms.identifier import Identifier
 from rtlms.runs import load_run
 from rtlms.settings import Settings
-from rtlms.sources.simulated.synthetic import convolve
+from rtlms.sources.simulated.synthetic import LEVEL, convolve
 from rtlms.worker.replay import open_recording, replay
 from rtlms_gui import theme
 from rtlms_gui.model import moments
@@ -174,3 +174,28 @@ def test_the_menu_writes_the_report_of_recordings_and_of_a_run(stored, recording
     user.wait_seconds(0.1)
     user.press("Ctrl+Shift+R")
     assert "press Record" in user.message
+
+
+def test_listening_to_the_suppressed_output_plays_the_talker_without_the_echo(user, monkeypatch):
+    played = []
+
+    class Speaker:
+        def __init__(self, samplerate):
+            self.play = played.append
+
+        def close(self):
+            pass
+
+    def heard_db():
+        user.wait_seconds(1)
+        played.clear()
+        user.wait_seconds(2)
+        return 10 * np.log10(np.mean(np.concatenate(played) ** 2))
+
+    monkeypatch.setattr("rtlms_gui.model.monitor.Player", Speaker)
+    user.start_demo()
+    user.choose(user.sources.listen, "Suppressed")
+    user.until(lambda: played, 120)
+    assert heard_db() < user.snapshot.mics[0].level_db - 30
+    user.click(user.sources.demo.talker)
+    assert heard_db() == pytest.approx(20 * np.log10(0.3 * LEVEL), abs=5)

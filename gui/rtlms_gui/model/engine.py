@@ -64,6 +64,9 @@ class Feed(Listener):
     def processed_audio(self, processed: Floats) -> None:
         self._hear("processed", np.nan_to_num(processed))
 
+    def clean_audio(self, clean: Floats) -> None:
+        self._engine.monitor.play("clean", clean)
+
     def _hear(self, kind: str, block: Floats) -> None:
         self.history.add_audio(kind, block)
         self._engine.monitor.play(kind, block)

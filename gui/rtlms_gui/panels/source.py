@@ -21,8 +21,14 @@ class SourcePanel(Card):
         )
         self.tabs.setExpanding(True)
         self.listen = choice(
-            "Play a signal of the chosen microphone on the default output, at real time",
-            [("Off", None), ("Microphone", "mic"), ("Residual", "residual")],
+            "Play a signal of the chosen microphone on the default output, at real time.\n"
+            "Suppressed is what rtlms's own echo canceller would send on.",
+            [
+                ("Off", None),
+                ("Microphone", "mic"),
+                ("Residual", "residual"),
+                ("Suppressed", "clean"),
+            ],
         )
         self._listen_row = holder(form(("Listen", self.listen)))
         super().__init__("Source", self.tabs, *self.pages, self._listen_row)

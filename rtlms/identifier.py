@@ -114,13 +114,18 @@ class Identifier:
         self._emit(Event(self._tracker.received, "reset"))
         self._start_afresh()
 
-    def snapshot(self) -> Snapshot:
-        """The present state. It shares nothing with the identifier."""
+    def snapshot(self, preview: bool = False) -> Snapshot:
+        """The present state, which nothing can change.
+
+        Until `flush`, the measured path is renewed about every ten seconds, and at first the
+        filter's stands in. A `preview` has one sooner, but depends on the computer's pace.
+        """
         estimate, run = self._tracker.estimate(), self._run
-        path, offset, error = run.result(estimate.weights.shape[2])
+        results = run.results(preview)
+        path, offset, error, octave_error = run.lay_out(results, estimate.weights.shape[2])
         weights, weights_offset = run.coefficients(estimate)
         groups = [active_groups(each, error, estimate.group_size) for each in (path, weights)]
-        for array in path, weights, error, *groups:
+        for array in weights, *groups:
             array.flags.writeable = False
         played = run.last.reference_levels if run.last else (Levels(),) * self.references
         return Snapshot(
@@ -132,17 +137,17 @@ class Identifier:
             response_error=error,
             active_groups=groups[0],
             group_size=estimate.group_size,
-            drift_ppm=run.drift_ppm(estimate),
+            drift_ppm=run.drift_ppm(estimate, results),
             dropped_frames=self._dropped_frames,
             reference_db=tuple(decibels(each.power) for each in played),
             reference_peak_db=tuple(decibels(each.peak**2) for each in played),
-            mics=tuple(map(self._mic_state, range(self.mics))),
+            mics=tuple(self._audited(m, run.state(m, each)) for m, each in enumerate(results)),
             findings=self._board.all,
             coefficients=Coefficients(weights, weights_offset, groups[1]),
+            octave_error=octave_error,
         )
 
-    def _mic_state(self, m: int) -> MicState:
-        state = self._run.state(m)
+    def _audited(self, m: int, state: MicState) -> MicState:
         return replace(state, processed=self._audits[m].result) if m < self.processed else state
 
     def _emit(self, item: Metrics | Event) -> None:

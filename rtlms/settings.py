@@ -32,6 +32,16 @@ _FILTER_FIELDS = {"algorithm", "parameters", "group_size"}
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """A microphone's own response, at rising frequencies."""
+
+    name: str  # of its file
+    hz: tuple[float, ...]
+    db: tuple[float, ...]
+    degrees: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Settings:
     """How to identify. Every field can change while a stream runs."""
 
@@ -46,8 +56,13 @@ class Settings:
     parameters: Mapping[str, float] = field(default_factory=dict)
     #: Keep cancelling with the present path, but learn nothing.
     frozen: bool = False
+    #: Taken out of every frequency response. The path stays what the microphones heard.
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(stored := self.calibration, Mapping):  # as JSON holds it
+            columns = (tuple(stored[key]) for key in ("hz", "db", "degrees"))
+            object.__setattr__(self, "calibration", Calibration(stored["name"], *columns))
         if not MIN_TAIL_MS <= self.tail_ms <= MAX_TAIL_MS:
             raise UsageError(
                 f"A tail of {self.tail_ms:g} ms is out of range.\n"

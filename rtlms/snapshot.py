@@ -16,6 +16,11 @@ from rtlms.settings import Settings
 #: Levels are dB relative to a mean square of 1. Digital silence reads as this.
 SILENCE_DB = -200.0
 
+#: The octaves of room acoustics, by their exact centres (IEC 61260-1): 63 Hz to 8 kHz.
+OCTAVES_HZ = tuple(1000 * 10 ** (0.3 * n) for n in range(-4, 4))
+#: The length of a cell of `Snapshot.octave_error`.
+ERROR_CELL_S = 0.004
+
 #: Who is sounding in a microphone: nobody, the echo alone, the near end alone, or both.
 Sounding = Literal["nobody", "echo", "near", "both"]
 
@@ -130,6 +135,26 @@ class Processed:
 
 
 @dataclass(frozen=True)
+class Distortion:
+    """The harmonics of a tone at `hz`, against that tone. None where noise hides one."""
+
+    reference: int
+    hz: float
+    second_db: float | None
+    third_db: float | None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What a measured path rests on."""
+
+    seconds: float  # of echo that it has gathered
+    explained_db: float | None  # the microphone over what the path leaves of it then
+    swept: bool = False
+    distortion: tuple[Distortion, ...] = ()  # from a sweep only
+
+
+@dataclass(frozen=True)
 class MicState:
     """One microphone's result, over the whole run so far."""
 
@@ -152,6 +177,7 @@ class MicState:
     #: `talker`, `distortion`, `gain_changes`, `path_changes`, `long_tail` and `unexplained`.
     shares: Mapping[str, float] = field(default_factory=dict)
     processed: Processed | None = None  # if this microphone has a processed signal
+    measured: Measured | None = None  # None while the path is the filter's own weights
 
 
 @dataclass(frozen=True)
@@ -189,7 +215,11 @@ class Snapshot:
     findings: tuple[Finding, ...]
     #: A stored snapshot has none.
     coefficients: Coefficients | None = None
+    #: (mics, references, octaves, cells): the expected energy of a measured path's error.
+    octave_error: Floats | None = None
 
     def momentary(self) -> "Snapshot":
         """The same, with the filter's present coefficients in place of the result."""
-        return replace(self, **vars(self.coefficients)) if self.coefficients else self
+        if not self.coefficients:
+            return self
+        return replace(self, **vars(self.coefficients), octave_error=None)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rtlms.analysis.band import band_means, fft_size
 from rtlms.analysis.figure import NO_CLEAR_SIGN, NO_WIDE_BAND, Figure, withheld
+from rtlms.analysis.known import band_means, fft_size
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 

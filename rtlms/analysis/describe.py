@@ -3,13 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
-from rtlms.analysis.figure import Figure
-from rtlms.analysis.path import read_path
+from rtlms.analysis.figure import NO_OCTAVE, Figure
+from rtlms.analysis.octaves import ROOM_FIGURES, all_withheld
+from rtlms.analysis.path import read_octaves, read_path
 from rtlms.analysis.response import frequency_response
 from rtlms.snapshot import Snapshot
 
 #: The figures of a `PathReading`, by their keys in `summary.json`.
-FIGURES = ("polarity", "erl_db", "edt_s", "t20_s", "c50_db", "drr_db")
+FIGURES = ("polarity", "erl_db", *ROOM_FIGURES, "drr_db")
 
 
 def describe_paths(snapshot: Snapshot) -> list[list[dict[str, Any]]]:
@@ -24,25 +25,43 @@ def describe_paths(snapshot: Snapshot) -> list[list[dict[str, Any]]]:
 def describe_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> dict[str, Any]:
     """A figure that is withheld is None, and `withheld` has its reason under the same key."""
     reading = read_path(snapshot, mic, reference)
-    figures: dict[str, Figure] = {key: getattr(reading, key) for key in FIGURES}
-    octaves = []
-    if response := frequency_response(snapshot, mic, reference, 1, points_per_octave=1):
-        columns = response.hz, response.magnitude_db, response.trust, response.trusted
-        octaves = [
-            {"hz": round(hz), "gain_db": _rounded(db if ok else None), "trust": _rounded(trust)}
-            for hz, db, trust, ok in zip(*(column.tolist() for column in columns), strict=True)
-        ]
+    measured = snapshot.mics[mic - 1].measured
     return {
         "reference": reference,
         "band_hz": reading.band_hz and [round(edge) for edge in reading.band_hz],
         "direct_ms": _rounded(reading.direct_ms),
-        **{key: _rounded(figure.value) for key, figure in figures.items()},
-        "withheld": {key: figure.reason for key, figure in figures.items() if figure.reason},
+        **_figures(reading, FIGURES),
         "reflections": [
             {key: _rounded(value) for key, value in asdict(reflection).items()}
             for reflection in reading.reflections
         ],
-        "octaves": octaves,
+        "octaves": _octaves(snapshot, mic, reference),
+        "distortion": [
+            {key: value for key, value in asdict(row).items() if key != "reference"}
+            for row in (measured.distortion if measured else ())
+            if row.reference == reference
+        ],
+    }
+
+
+def _octaves(snapshot: Snapshot, mic: int, reference: int) -> list[dict[str, Any]]:
+    """Each has its gain. Those of room acoustics have its figures too."""
+    if not (response := frequency_response(snapshot, mic, reference, 1, points_per_octave=1)):
+        return []
+    rooms, rows = read_octaves(snapshot, mic, reference), []
+    columns = response.hz, response.magnitude_db, response.trust, response.trusted
+    for hz, db, trust, ok in zip(*(column.tolist() for column in columns), strict=True):
+        row = {"hz": round(hz), "gain_db": _rounded(db if ok else None), "trust": _rounded(trust)}
+        room = next((each for centre, each in rooms.items() if abs(centre - hz) < 1), None)
+        rows.append(row | _figures(room or all_withheld(NO_OCTAVE), ROOM_FIGURES))
+    return rows
+
+
+def _figures(reading: object, keys: tuple[str, ...]) -> dict[str, Any]:
+    figures: dict[str, Figure] = {key: getattr(reading, key) for key in keys}
+    return {
+        **{key: _rounded(figure.value) for key, figure in figures.items()},
+        "withheld": {key: figure.reason for key, figure in figures.items() if figure.reason},
     }
 
 

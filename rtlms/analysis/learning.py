@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from rtlms.analysis.band import fft_size
+from rtlms.analysis.known import fft_size
 from rtlms.analysis.truth import TruePath, misalignment_db
 from rtlms.dsp.decibels import decibels
 from rtlms.settings import MAX_DRIFT_PPM

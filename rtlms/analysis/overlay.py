@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtlms.analysis.band import band_means, fft_size
+from rtlms.analysis.known import band_means, fft_size
 from rtlms.analysis.response import Response
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels

@@ -6,30 +6,42 @@ import numpy as np
 
 from rtlms.alignment.echoes import echo_onsets
 from rtlms.analysis.arrivals import Reflection, direct_sound, reflections
-from rtlms.analysis.band import known_path
-from rtlms.analysis.decay import decay
+from rtlms.analysis.bands import Bands
+from rtlms.analysis.decay import Decay
 from rtlms.analysis.figure import NO_ECHO, TOO_NARROW, TOO_NOISY, Figure, withheld
+from rtlms.analysis.known import KnownPath, known_path
+from rtlms.analysis.octaves import (
+    MIDDLE_HZ,
+    RoomFigures,
+    all_withheld,
+    mean_figures,
+    octave_figures,
+    octaves_at,
+    onset,
+)
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
-from rtlms.snapshot import Snapshot
+from rtlms.snapshot import ERROR_CELL_S, Snapshot
 
-#: Room figures need the three octaves from 500 Hz to 2 kHz, by which rooms are compared.
+#: The whole band's decay needs the three octaves from 500 Hz to 2 kHz.
 ROOM_BAND_HZ = (355.0, 2800.0)
+#: The direct sound is what lies within this time of its peak.
+DIRECT_S = 0.0025
 #: The echo return loss is given if the taps hold this share of the echo: it is then within 1 dB.
 _MIN_SHARE_HELD = 0.8
 #: What is kept before an echo that is cut out of a longer path.
-_LEAD_S = 0.01
+_LEAD_S = 0.012
 
 
 @dataclass(frozen=True)
-class PathReading:
-    """Every figure is for the whole of `band_hz`, the band that the reference has measured."""
+class PathReading(RoomFigures):
+    """The room figures are the means over the octaves at 500 Hz and 1 kHz.
+
+    The others are for the whole of `band_hz`, the band that the reference has measured.
+    """
 
     polarity: Figure  # -1 if the direct sound is inverted, else +1
     erl_db: Figure  # the echo return loss of a reference that is flat over the band
-    edt_s: Figure
-    t20_s: Figure
-    c50_db: Figure
     drr_db: Figure
     band_hz: tuple[float, float] | None = None
     direct_ms: float | None = None  # the lag of the first strong arrival
@@ -40,39 +52,64 @@ class PathReading:
 
 def read_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> PathReading:
     """Microphones and references count from 1. Of separate echoes, the strongest is read."""
-    if not snapshot.path[mic - 1, reference - 1].any():
-        return _nothing(NO_ECHO)
-    snapshot = _strongest_echo(snapshot, mic, reference)
-    path = known_path(snapshot, mic, reference)
-    if path is None:
-        return _nothing(TOO_NOISY)
-    samplerate, offset = snapshot.samplerate, snapshot.ir_offset_samples
-    direct = direct_sound(path.taps, samplerate)
-    tail_too_short = any(
-        finding.code == "tail_too_short" and finding.active and finding.mic in (mic, None)
-        for finding in snapshot.findings
-    )
-    room = decay(path, direct.tap, tail_too_short)
-    whole = room.share_held >= _MIN_SHARE_HELD
-    reading = replace(
-        _nothing(TOO_NARROW),
+    if isinstance(echo := _Echo.of(snapshot, mic, reference), str):
+        figure = withheld(echo)
+        return PathReading(
+            **vars(all_withheld(echo)), polarity=figure, erl_db=figure, drr_db=figure
+        )
+    path, direct, rate, offset = echo.path, echo.direct, snapshot.samplerate, echo.offset
+    start = max(round(direct.tap - DIRECT_S * rate), 0)
+    band = echo.bands.whole(path, start)
+    decay, before_s = Decay(band, echo.tail_too_short), (direct.tap - start) / rate
+    whole = decay.share_held >= _MIN_SHARE_HELD
+    reading = PathReading(
+        **vars(mean_figures([echo.octave(hz) for hz in MIDDLE_HZ])),
         polarity=direct.polarity,
-        erl_db=Figure(-decibels(path.gain)) if whole else withheld(room.limit),
+        erl_db=Figure(-decibels(path.gain)) if whole else withheld(decay.limit),
+        drr_db=withheld(TOO_NARROW),
         band_hz=path.band_hz,
-        direct_ms=1000 * (offset + direct.tap) / samplerate,
-        reflections=reflections(path.envelope, path.noise, direct.tap, samplerate, offset),
+        direct_ms=1000 * (offset + direct.tap) / rate,
+        reflections=reflections(path.envelope, path.noise, direct.tap, rate, offset),
     )
     if path.band_hz[0] > ROOM_BAND_HZ[0] or path.band_hz[1] < ROOM_BAND_HZ[1]:
         return reading
-    return replace(
-        reading,
-        edt_s=room.edt_s,
-        t20_s=room.t20_s,
-        c50_db=room.c50_db,
-        drr_db=room.drr_db,
-        decay_ms=room.time_ms,
-        decay_db=room.level_db,
-    )
+    time_s, level_db = decay.curve()
+    drr_db = decay.ratio_db(round((before_s + DIRECT_S) / band.cell_s))
+    return replace(reading, drr_db=drr_db, decay_ms=1000 * (time_s - before_s), decay_db=level_db)
+
+
+def read_octaves(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> dict[int, RoomFigures]:
+    """By the nominal centre of each octave from 63 Hz to 8 kHz that the sample rate holds."""
+    echo = _Echo.of(snapshot, mic, reference)
+    return {
+        hz: all_withheld(echo) if isinstance(echo, str) else echo.octave(hz)
+        for hz in octaves_at(snapshot.samplerate)
+    }
+
+
+class _Echo:
+    def __init__(self, snapshot: Snapshot, mic: int, reference: int, path: KnownPath) -> None:
+        self.path, self.offset = path, snapshot.ir_offset_samples
+        self.direct = direct_sound(path.taps, path.samplerate)
+        self.bands = Bands(snapshot, mic, reference)
+        self.tail_too_short = any(
+            finding.code == "tail_too_short" and finding.active and finding.mic in (mic, None)
+            for finding in snapshot.findings
+        )
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, mic: int, reference: int) -> "_Echo | str":
+        """Or the reason why there is none to read."""
+        if not snapshot.path[mic - 1, reference - 1].any():
+            return NO_ECHO
+        snapshot = _strongest_echo(snapshot, mic, reference)
+        path = known_path(snapshot, mic, reference)
+        return cls(snapshot, mic, reference, path) if path else TOO_NOISY
+
+    def octave(self, hz: int) -> RoomFigures:
+        rate = self.path.samplerate
+        start = onset(self.path.taps, self.direct.tap, rate)
+        return octave_figures(self.bands, hz, start, rate, self.tail_too_short)
 
 
 def _strongest_echo(snapshot: Snapshot, mic: int, reference: int) -> Snapshot:
@@ -87,10 +124,10 @@ def _strongest_echo(snapshot: Snapshot, mic: int, reference: int) -> Snapshot:
     stop = int(onsets[onsets > peak].min(initial=len(taps)))
     if not len(held := start + np.flatnonzero(taps[start:stop])):
         return snapshot
-    path = snapshot.path[..., held[0] : held[-1] + 1]
-    return replace(snapshot, path=path, ir_offset_samples=offset + int(held[0]))
-
-
-def _nothing(reason: str) -> PathReading:
-    figure = withheld(reason)
-    return PathReading(figure, figure, figure, figure, figure, figure)
+    first, errors = int(held[0]), snapshot.octave_error
+    return replace(
+        snapshot,
+        path=snapshot.path[..., first : held[-1] + 1],
+        ir_offset_samples=offset + first,
+        octave_error=None if errors is None else errors[..., round(first / rate / ERROR_CELL_S) :],
+    )

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtlms.analysis.arrivals import direct_sound
-from rtlms.analysis.band import MAX_ERROR_SHARE, band_means, fft_size
-from rtlms.arrays import Floats
+from rtlms.analysis.known import MAX_ERROR_SHARE, band_means, fft_size
+from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.decibels import decibels
+from rtlms.settings import Calibration
 from rtlms.snapshot import Snapshot
 
 LOWEST_HZ = 20.0
@@ -31,6 +32,14 @@ class Response:
         return self.trust >= 1 - MAX_ERROR_SHARE
 
 
+def _microphone(calibration: Calibration, hz: Floats) -> Spectrum:
+    """Its response, in straight lines on a logarithmic axis. Past its ends it stays level."""
+    logs = np.log(10) / 20 * np.array(calibration.db) + 1j * np.unwrap(
+        np.radians(calibration.degrees)
+    )
+    return np.asarray(np.exp(np.interp(np.log(hz + 1e-9), np.log(calibration.hz), logs)))
+
+
 def frequency_response(
     snapshot: Snapshot,
     mic: int = 1,
@@ -41,7 +50,8 @@ def frequency_response(
     """The response smoothed over 1/`fraction` octave, or not at all. None if there is no echo.
 
     The magnitude is the mean power in each band, and the phase is that of the complex mean. The
-    points include 1 kHz. By default there are four to a band, and from 24 to 96 an octave.
+    points include 1 kHz. By default there are four to a band, and from 24 to 96 an octave. The
+    settings' calibration is taken out.
     """
     taps, samplerate = snapshot.path[mic - 1, reference - 1], snapshot.samplerate
     if not taps.any():
@@ -68,6 +78,10 @@ def frequency_response(
     share = band_means(np.where(unknown, 0, error), low, high) / np.maximum(band_power, 1e-30)
     share += band_means(unknown.astype(float), low, high)
     resolved = hz * len(taps) > samplerate  # a whole period fits in the tail
+    if calibration := snapshot.settings.calibration:
+        own = _microphone(calibration, np.linspace(0, samplerate / 2, len(spectrum)))
+        band_power = band_means(power / np.abs(own) ** 2, low, high)
+        phasor /= _microphone(calibration, hz)
     return Response(
         hz=hz,
         magnitude_db=decibels(band_power),

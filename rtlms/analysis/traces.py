@@ -12,7 +12,7 @@ import numpy as np
 import soxr
 
 from rtlms.analysis.arrivals import direct_sound
-from rtlms.analysis.band import fft_size
+from rtlms.analysis.known import fft_size
 from rtlms.arrays import Floats
 from rtlms.errors import UsageError
 from rtlms.settings import MAX_TAIL_MS
@@ -27,6 +27,14 @@ _RINGING = 64
 def single(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> Snapshot:
     """One path's result, as microphone 1 and reference 1. It shares no array with the rest."""
     m, r = slice(mic - 1, mic), slice(reference - 1, reference)
+    state, errors = snapshot.mics[mic - 1], snapshot.octave_error
+    if state.measured:
+        rows = (
+            replace(row, reference=1)
+            for row in state.measured.distortion
+            if row.reference == reference
+        )
+        state = replace(state, measured=replace(state.measured, distortion=tuple(rows)))
     own = (each for each in snapshot.findings if each.mic in (mic, None))
     return replace(
         snapshot,
@@ -35,7 +43,8 @@ def single(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> Snapshot:
         active_groups=snapshot.active_groups[m, r].copy(),
         reference_db=snapshot.reference_db[r],
         reference_peak_db=snapshot.reference_peak_db[r],
-        mics=snapshot.mics[m],
+        mics=(state,),
+        octave_error=None if errors is None else errors[m, r].copy(),
         findings=tuple(replace(each, mic=each.mic and 1) for each in own),
         coefficients=None,
     )
@@ -139,6 +148,7 @@ def _on_whole_lags(taps: Floats, first: float) -> tuple[Floats, int]:
 def _with(trace: Snapshot, taps: Floats, first: int, error: Floats, mic: MicState) -> Snapshot:
     return replace(
         trace,
+        octave_error=None,
         path=taps.astype(np.float32)[None, None],
         ir_offset_samples=first,
         response_error=error[None],

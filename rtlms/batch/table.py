@@ -18,6 +18,7 @@ from rtlms.reports.wording import (
     erle_text,
     has_echo,
     run_texts,
+    swept_db,
 )
 from rtlms.runs.disk import replace_or_stand_in
 from rtlms.runs.storage import REPORT
@@ -105,7 +106,7 @@ def _judged(mic: dict[str, Any], codes: set[str]) -> str:
         return "unexplained"
     if not has_echo(mic):
         return "no_echo"
-    return "ok" if (mic["erle_db"] or 0) >= FAIR_ERLE_DB else "unexplained"
+    return "ok" if (mic["erle_db"] or swept_db(mic) or 0) >= FAIR_ERLE_DB else "unexplained"
 
 
 def _audit_texts(audit: dict[str, Any]) -> dict[str, str]:

@@ -1,23 +1,37 @@
 """`rtlms export`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from rtlms.cli.options import CalibrationOption
 from rtlms.cli.shell import printable, say
 from rtlms.errors import UsageError
 from rtlms.runs.storage import MAX_SECONDS
+from rtlms.sources.files.calibration import read_calibration
+
+if TYPE_CHECKING:
+    from rtlms.snapshot import Snapshot
 
 #: Ten times finer than the spacing of an FRD file's points.
 MAX_SMOOTHING = 1000
 
-RunArgument = Annotated[Path, Argument(metavar="RUN_FOLDER", show_default=False)]
 ForceOption = Annotated[bool, Option("--force", help="Replace what is there.")]
 
 
+def calibrated(snapshot: "Snapshot", file: Path | None) -> "Snapshot":
+    """With this calibration in place of the one that it was stored with."""
+    if file is None:
+        return snapshot
+    return replace(
+        snapshot, settings=replace(snapshot.settings, calibration=read_calibration(file))
+    )
+
+
 def command(
-    run_folder: RunArgument,
+    run_folder: Annotated[Path, Argument(metavar="RUN_FOLDER", show_default=False)],
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="DIR", help="[default: RUN_FOLDER/export]")
     ] = None,
@@ -36,6 +50,7 @@ def command(
     at: Annotated[
         float | None, Option(metavar="S", help="The path stored nearest this time. [default: last]")
     ] = None,
+    calibration: CalibrationOption = None,
     force: ForceOption = False,
 ) -> None:
     """Write a run's paths for other programs.
@@ -51,7 +66,7 @@ def command(
 
     run = load_run(run_folder)
     snapshot = run.snapshot if at is None else run.snapshot_at(at)
-    files, left_out = export_files(snapshot, with_delay, smoothing or None)
+    files, left_out = export_files(calibrated(snapshot, calibration), with_delay, smoothing or None)
     folder = output or run_folder / "export"
     write_new({folder / name: content for name, content in files.items()}, force)
     for sentence in left_out:

@@ -95,7 +95,7 @@ def _doing(plan: "Plan", setup: DeviceSetup) -> str:
         return f"{kind}{'s' * (len(channels) > 1)} {channels_text(channels)}"
 
     if plan.output:
-        probe = f"{setup.probe} noise" if setup.probe in PROBES else setup.probe
+        probe = PROBES.get(setup.probe, setup.probe)
         where = f"{numbers('output', plan.reference_channels)} of '{plan.output.name}'"
         reference = f"Playing {probe} at {setup.level_db:g} dB on {where}."
     elif setup.records_system and plan.reference and plan.reference.name != SYSTEM:

@@ -16,6 +16,7 @@ from rtlms.runs.storage import DEFAULT_PATH_INTERVAL_S, Storage, check_free, new
 from rtlms.settings import DEFAULT_ALGORITHM, DEFAULT_TAIL_MS, Settings
 from rtlms.sources.channels import parse_channels
 from rtlms.sources.device.setup import DEFAULT_LEVEL_DB, DeviceSetup
+from rtlms.sources.files.calibration import read_calibration
 from rtlms.sources.files.selection import RAW_FORMATS, Selection
 
 #: Pink noise gives the bass, where rooms are noisiest, as much energy as each octave above it.
@@ -27,6 +28,11 @@ _SIZE_UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 def option(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+CalibrationOption = Annotated[
+    Path | None, option("FILE", "The microphone's calibration, to take out of its response.")
+]
 
 
 def parse_size(text: str) -> int:
@@ -75,6 +81,7 @@ class FilterFlags:
         Literal["room"] | None,
         option("room", f"Measure a room: {ROOM_PROBE} noise and a tail of {ROOM_TAIL_MS:g} ms."),
     ] = None
+    calibration: CalibrationOption = None
 
     def settings(self, base: Settings | None = None) -> Settings:
         """`base`, or the defaults, with the options that were given laid over it."""
@@ -84,6 +91,8 @@ class FilterFlags:
                 given[name] = value
         if self.algorithm is not None:
             given["algorithm"] = load_algorithm(self.algorithm)
+        if self.calibration is not None:
+            given["calibration"] = read_calibration(self.calibration)
         settings = (base or Settings()).overlaid(given)
         typed = dict(map(parse_parameter, self.param or []))
         return replace(settings, parameters={**settings.parameters, **typed})
@@ -147,7 +156,8 @@ class DeviceFlags:
     ] = None
     samplerate: Annotated[int | None, option("HZ", "[default: the device's own]")] = None
     probe: Annotated[
-        str | None, option("KIND", "What to play: white, pink or an audio file. [default: white]")
+        str | None,
+        option("KIND", "What to play: white, pink, sweep or an audio file. [default: white]"),
     ] = None
     level_db: Annotated[
         float,

@@ -38,6 +38,9 @@ class EchoWatch:
         if now.divergence:
             message = now.divergence.replace("\n", " It was started again. ")
             board.happen(now.stop, now.stop, "diverged", message)
+        if self._run.swept:
+            self._word_sweep(now)
+            return
         if lead and lead.swapped:
             board.withdraw(now.stop, MOOT)
             board.state(now.stop, "swapped", self._swap_advice(lead.mic))
@@ -51,6 +54,14 @@ class EchoWatch:
             wandering = [word_causes(board, now, *each) for each in enumerate(self._run.mics)]
             self._changes.word_wandering(now, next(filter(None, wandering), None))
         self._changes.update(now)
+
+    def _word_sweep(self, now: Interval) -> None:
+        """The filter cannot follow one, so only the measured path is heard, at the end."""
+        self._board.withdraw(now.stop, (*MOOT, "dropout"))
+        if now.final:
+            self._word_timing(now, [self._run.state(m) for m in range(len(self._run.mics))])
+            for m in range(len(self._run.mics)):
+                self._word_absence(now, m)
 
     def _swap_advice(self, m: int) -> str:
         if self._channels:
@@ -85,7 +96,7 @@ class EchoWatch:
 
     def _word_absence(self, now: Interval, m: int) -> None:
         run, board, name = self._run, self._board, self._board.name(m + 1)
-        held = run.mics[m].path.held
+        held = run.held(m)
         silent = board.is_active("reference_silent") or board.is_active("mic_silent", m + 1)
         judged = run.waited and (held is not None or not silent)
         alike = (
@@ -110,7 +121,7 @@ class EchoWatch:
         board.state(now.stop, "no_echo", none if lacking else None, m + 1)
 
     def _word_echoes(self, now: Interval, m: int, state: MicState) -> None:
-        board, held, message = self._board, self._run.mics[m].path.held, None
+        board, held, message = self._board, self._run.held(m), None
         name = board.name(m + 1)
         if held and len(state.echoes_ms) > 1 and held.age >= STEADY:
             loudest = max(energy for _, energy in held.echoes)

@@ -1,23 +1,26 @@
 """Gathers intervals into what a snapshot and a row of metrics give."""
 
 from collections import deque
+from dataclasses import replace
+from operator import is_
 
 import numpy as np
 
-from rtlms.alignment.timebase import overlay
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.measurement import reference
 from rtlms.measurement.ledger import erle_db
+from rtlms.measurement.measured.gathering import Gathering
+from rtlms.measurement.measured.result import MeasuredPath
 from rtlms.measurement.microphone import MicMeasurement
+from rtlms.measurement.paths import Paths, laid_out
+from rtlms.measurement.steady_path import HeldPath
 from rtlms.measurement.talk import Bands
 from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND, MAX_DELAY_MS
 from rtlms.snapshot import Metrics, MicState
 from rtlms.tracking.interval import BUFFER_S, INTERVAL, Estimate, Interval, Levels
 from rtlms.tracking.scoring import Scorer
 
-#: A least-squares fit would have this share of the error that an adaptive filter has.
-EFFICIENCY = 0.5
 #: References whose difference has this share of their power, or less, are the same.
 IDENTICAL_SHARE = 1e-6
 #: Times count while the reference is active. An echo is missing after so long without one.
@@ -31,6 +34,15 @@ LEAST_CONVERGED_DB = 3.0
 #: A clock's drift stays the same for so long, while a path that wanders gives one that does not.
 DRIFT_SPAN = INTERVAL.count(10)
 
+#: A microphone's measured path, the filter's, or none.
+Result = MeasuredPath | HeldPath | None
+
+SWEPT = "A filter cannot follow a sweep, so its residual says nothing of the echo."
+
+
+def _held(result: Result) -> HeldPath | None:
+    return result.held if isinstance(result, MeasuredPath) else result
+
 
 class Measurement:
     """Of one run. A reset takes a new one."""
@@ -41,6 +53,8 @@ class Measurement:
         scorer = Scorer(self._frames)
         self._bands, self._bins = Bands(samplerate, scorer.bins), scorer.bins
         self.mics = [MicMeasurement(m, self._bands, scorer) for m in range(mics)]
+        self._gathering = Gathering(samplerate, references, mics, scorer.bins)
+        self._laid_out: tuple[tuple[int, int], list[Result], Paths] | None = None
         self.last: Interval | None = None
         self._delays_ms: list[float | None] = [None] * mics
         self._drifts: deque[float] = deque(maxlen=DRIFT_SPAN)
@@ -56,20 +70,28 @@ class Measurement:
         return self._difference_power < IDENTICAL_SHARE * self._sum_power
 
     @property
+    def swept(self) -> bool:
+        """Whether the reference is a sweep. Nothing is then judged by the filter."""
+        return self._gathering.swept
+
+    @property
     def waited(self) -> bool:
         """Whether an echo has had the time to show."""
         return self.active >= PATIENCE or bool(self.last and self.last.final)
 
     @property
     def shows_delay(self) -> bool:
-        return self.broadband and not self.looped
+        return self.swept or (self.broadband and not self.looped)
 
     @property
     def drift_scatter_ppm(self) -> float:
         return float(np.subtract(*np.quantile(self._drifts, (0.85, 0.15)))) if self._drifts else 0.0
 
-    def drift_ppm(self, estimate: Estimate) -> float | None:
+    def drift_ppm(self, estimate: Estimate, results: list[Result] | None = None) -> float | None:
         """The present one or, once the echo has stopped, that of the result."""
+        if self.swept:
+            paths = map(_held, self.results() if results is None else results)
+            return next((each.estimate.drift_ppm for each in paths if each), None)
         held = [mic.path.held.estimate for mic in self.mics if mic.path.held]
         there = any(not mic.presence.waiting for mic in self.mics) and any(estimate.found)
         return (estimate if there or not held else held[0]).drift_ppm
@@ -85,29 +107,40 @@ class Measurement:
             played = self._bands.sum(now.spectra.reference)
             heard, echoes, residuals = self._bands.power(np.stack(now.spectra[:3]))
             for m, mic in enumerate(self.mics):
-                searching = not (mic.path.held or now.echoes[m].found or self.waited)
+                searching = self.swept or not (mic.path.held or now.echoes[m].found or self.waited)
                 bands = np.stack((played, echoes[m], residuals[m], heard[m]))
                 mic.update(now, bands, searching and now.active, self._delays_ms[m])
         else:
             for mic in self.mics:
                 mic.finish(now)
-        self._judge_order(now)
+        held, absent = zip(
+            *((mic.path.held, mic.presence.absent) for mic in self.mics), strict=True
+        )
+        self._gathering.add(now, held, absent, self.identical_references)
+        if not self.swept:
+            self._judge_order(now)
 
-    def result(self, taps: int) -> tuple[Floats, int, Floats]:
-        """The paths, (mics, references, taps); their first lag; and their response's error."""
-        parts, information = [], np.zeros((len(self.mics), self._bins))
-        for m, mic in enumerate(self.mics):
-            if held := mic.path.held:
-                path, lag = held.taps
-                parts.append((np.zeros((len(self.mics), *path.shape), np.float32), lag))
-                parts[-1][0][m], information[m] = path, held.information
-                taps = held.estimate.weights[m].size // self._references
-        empty = np.zeros((len(self.mics), self._references, taps), np.float32)
-        path, lag = overlay(parts or [(empty, 0)])
-        information[:, :2], information[:, -2:] = information[:, 2:3], information[:, -3:-2]
-        with np.errstate(divide="ignore", over="ignore"):
-            error = taps / (EFFICIENCY * self._frames * information)
-        return self._merged(path), lag, error
+    def results(self, preview: bool = False) -> list[Result]:
+        """Each microphone's measured path or, until there is one, the filter's."""
+        measured = self._gathering.paths(preview)
+        if self.swept:
+            return [measured.get(m) for m in range(len(self.mics))]
+        return [mic.path.held and measured.get(m, mic.path.held) for m, mic in enumerate(self.mics)]
+
+    def held(self, m: int) -> HeldPath | None:
+        """The path to judge by now: the measured one is complete only at the end."""
+        return _held(self.results()[m]) if self.last and self.last.final else self.mics[m].path.held
+
+    def lay_out(self, results: list[Result], taps: int) -> Paths:
+        """The same arrays for as long as the results stay the same."""
+        shape = 1 if self.identical_references else self._references, taps
+        if not (
+            self._laid_out
+            and self._laid_out[0] == shape
+            and all(map(is_, self._laid_out[1], results))
+        ):
+            self._laid_out = shape, results, laid_out(results, *shape, self._bins)
+        return self._laid_out[2]
 
     def coefficients(self, estimate: Estimate) -> tuple[Floats, int]:
         """The present weights as paths, and their first lag."""
@@ -117,9 +150,10 @@ class Measurement:
         path, lag = estimate.timebase.fold(weights, estimate.frame)
         return self._merged(path), lag
 
-    def state(self, m: int) -> MicState:
+    def state(self, m: int, result: Result = None) -> MicState:
+        """With this path for a result, or else the one to judge by."""
         mic, last = self.mics[m], self.last
-        held, totals = mic.path.held, mic.hindsight.ledger.totals
+        held, totals = _held(result) or self.held(m), mic.hindsight.ledger.totals
         echoes = held.echoes if held and self.shows_delay and held.taps[0].any() else []
         delay_ms = held.delay_ms if held and echoes else None
         delays = [] if delay_ms is None else [delay_ms, *(mic.delay_range_ms or ())]
@@ -129,7 +163,7 @@ class Measurement:
         if (erle or 0) > LEAST_CONVERGED_DB and totals.converged_s and mic.first_echo_s is not None:
             converged_s = round(max(totals.converged_s - mic.first_echo_s, 0.0), 1)
         reason = "The echo never sounded alone for long enough." if held else "No echo was found."
-        return MicState(
+        state = MicState(
             delay_ms=delay_ms,
             erle_db=erle,
             level_db=decibels(levels.power),
@@ -145,7 +179,13 @@ class Measurement:
             echoes_ms=tuple(each[0] for each in echoes),
             sounding_s={kind: round(n * INTERVAL_S, 1) for kind, n in sorted(mic.counts.items())},
             shares=diagnosis.shares,
+            measured=result.basis if isinstance(result, MeasuredPath) else None,
         )
+        if not self.swept:
+            return state
+        reason = SWEPT if held else reason
+        state = replace(state, erle_db=None, erle_withheld=reason, recent_erle_db=None, shares={})
+        return replace(state, worst=None, converged_s=None, echo_db=None, delay_range_ms=None)
 
     def rows(self, now: Interval) -> list[Metrics]:
         estimate, played, rows = now.estimate, now.reference_levels, []

@@ -51,6 +51,8 @@ def frd_file(
             "Measure for longer or louder."
         )
     smoothing = f"smoothed over 1/{fraction:g} octave" if fraction else "not smoothed"
+    if calibration := snapshot.settings.calibration:
+        smoothing += f", calibrated by {calibration.name.encode('ascii', 'replace').decode()}"
     header = (
         f"rtlms: microphone {mic}, reference {reference}, {snapshot.samplerate} Hz, {smoothing}\n"
         f"The phase is without a delay of {response.delay_ms:.4f} ms\n"

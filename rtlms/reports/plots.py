@@ -31,7 +31,7 @@ BASE_STYLE = {
     "axes.spines.top": False,
     "font.size": 9,
 }
-_STYLE = BASE_STYLE | {
+STYLE = BASE_STYLE | {
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
     "axes.formatter.useoffset": False,
@@ -44,10 +44,10 @@ _STYLE = BASE_STYLE | {
 
 def path_plots(snapshot: Snapshot, reference: int, readings: Mapping[int, PathReading]) -> bytes:
     """The paths from one reference to the microphones whose `readings` are given."""
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure((10, 8.4))
         axes = figure.subplot_mosaic("aa;bc;de")
-        figure.subplots_adjust(0.07, 0.06, 0.98, 0.94, wspace=0.18, hspace=0.45)
+        figure.subplots_adjust(0.085, 0.06, 0.98, 0.94, wspace=0.18, hspace=0.45)
         for mic, reading in readings.items():
             colour = COLOURS[mic - 1]
             _draw_taps(axes["a"], axes["b"], snapshot, mic, reference, reading)
@@ -59,20 +59,24 @@ def path_plots(snapshot: Snapshot, reference: int, readings: Mapping[int, PathRe
         axes["b"].set_ylim(top - _RANGE_DB, top)
         axes["c"].set(title="Decay", xlabel="After the direct sound, ms", ylabel="Energy left, dB")
         if not any(len(reading.decay_ms) for reading in readings.values()):
-            _write_across(axes["c"], "Withheld")
+            write_across(axes["c"], "Withheld")
         axes["d"].set(title="Magnitude, 1/6 octave (faint: not trusted)", ylabel="dB")
         axes["d"].set_ylim(max(axes["d"].get_ylim()[0], axes["d"].get_ylim()[1] - 60), None)
         axes["e"].set(title="Phase, without the delay", ylabel="Degrees", ylim=(-190, 190))
         axes["e"].set_yticks(range(-180, 181, 90))
-        ticks = np.outer(10 ** np.arange(1, 6), [1, 2, 5]).ravel().tolist()
         for key in "de":
-            axes[key].set(xscale="log", xlabel="Hz")
-            axes[key].set_xticks(ticks, [f"{hz // 1000}k" if hz > 999 else str(hz) for hz in ticks])
-            axes[key].minorticks_off()
-            axes[key].set_xlim(LOWEST_HZ, snapshot.samplerate / 2)
+            frequency_axis(axes[key], snapshot.samplerate)
         if len(snapshot.mics) > 1:
             _legend(figure, axes["a"])
-        return _svg(figure)
+        return as_svg(figure)
+
+
+def frequency_axis(axes: Axes, samplerate: int) -> None:
+    ticks = np.outer(10 ** np.arange(1, 6), [1, 2, 5]).ravel().tolist()
+    axes.set(xscale="log", xlabel="Hz")
+    axes.set_xticks(ticks, [f"{hz // 1000}k" if hz > 999 else str(hz) for hz in ticks])
+    axes.minorticks_off()
+    axes.set_xlim(LOWEST_HZ, samplerate / 2)
 
 
 def _draw_taps(
@@ -107,7 +111,7 @@ def _draw_response(
             axes.plot(response.hz, trusted, color=COLOURS[mic - 1], linewidth=1.4)
 
 
-def _write_across(axes: Axes, text: str) -> None:
+def write_across(axes: Axes, text: str) -> None:
     axes.set_yticks([])
     axes.text(0.5, 0.5, text, color=_GREY, ha="center", transform=axes.transAxes)
 
@@ -118,7 +122,7 @@ def _legend(figure: Figure, axes: Axes) -> None:
         figure.legend(lines, labels, loc="upper right", ncols=10, columnspacing=1, handlelength=1.4)
 
 
-def _svg(figure: Figure) -> bytes:
+def as_svg(figure: Figure) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None})
     return file.getvalue()

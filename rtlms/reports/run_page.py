@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
 from rtlms.analysis.describe import describe_path
-from rtlms.analysis.path import read_path
+from rtlms.analysis.path import read_octaves, read_path
 from rtlms.reports.audit_wording import audit_texts, causes_text, removed_text, span_text
 from rtlms.reports.html import Html, data_address, note, page, picture, table, tag
+from rtlms.reports.room_tables import octave_table
 from rtlms.reports.sounds import Pictures, read_clips, read_pictures, worst_moments
 from rtlms.reports.timeline import SIGNAL_WORDS, timeline
 from rtlms.reports.verdict import judge
@@ -70,6 +71,26 @@ def _path_plots(snapshot: Snapshot) -> Iterator[Html]:
             yield tag("h2", "The path" + f" from reference {reference}" * (references > 1))
             plots = path_plots(snapshot, reference, readings)
             yield picture(plots, "Impulse, decay and frequency responses")
+            yield from _distortion(snapshot, reference)
+            for mic in readings:
+                octaves = read_octaves(snapshot, mic, reference)
+                if any(each.edt_s.value or each.t20_s.value for each in octaves.values()):
+                    yield tag("h2", "By octave" + f", microphone {mic}" * (len(snapshot.mics) > 1))
+                    yield from octave_table(octaves)
+
+
+def _distortion(snapshot: Snapshot, reference: int) -> Iterator[Html]:
+    from rtlms.reports.room_plots import distortion_plot
+
+    curves = {
+        number: [row for row in mic.measured.distortion if row.reference == reference]
+        for number, mic in enumerate(snapshot.mics, 1)
+        if mic.measured and mic.measured.distortion
+    }
+    if curves:
+        yield tag("h2", "Harmonic distortion")
+        yield picture(distortion_plot(curves, snapshot.samplerate), "Distortion against frequency")
+        yield note("A harmonic is left out where noise hides it. -40 dB is 1%.")
 
 
 def _about(run: Run) -> str:
@@ -192,7 +213,9 @@ def _figures(snapshot: Snapshot) -> Iterator[Html]:
             arrivals += [[name, ", ".join(texts)]] * bool(texts)
     names = (label[0].upper() + label[1:] for label, _ in FIGURE_WORDS.values())
     yield tag("h2", "Figures")
-    yield table(["Mic", "Delay", "ERLE", *names, "Band"], rows)
+    header, room = ["Mic", "Delay", "ERLE", *names, "Band"], slice(5, -1)
+    yield table(header[:5] + header[-1:], (row[:5] + row[-1:] for row in rows))
+    yield table(["Mic", *header[room]], ([row[0], *row[room]] for row in rows))
     yield from (note(f"Withheld: {reason}") for reason in dict.fromkeys(reasons))
     yield note(
         f"Clock drift: {figure(snapshot.drift_ppm, '+z.1f', 'ppm')}. "
@@ -211,6 +234,7 @@ def _settings(snapshot: Snapshot) -> Iterator[Html]:
         ("Tail", f"{settings.tail_ms:g} ms, {settings.taps(snapshot.samplerate):,} taps"),
         ("Group size", str(snapshot.group_size)),
         ("Delay", "found" if settings.delay_ms is None else f"given as {settings.delay_ms:g} ms"),
+        *([("Calibration", settings.calibration.name)] if settings.calibration else []),
         *((name, f"{value:g}") for name, value in settings.parameters.items()),
     ]
     yield tag("h2", "Settings")

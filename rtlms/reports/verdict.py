@@ -12,6 +12,7 @@ from rtlms.reports.wording import (
     delay_text,
     erle_text,
     has_echo,
+    swept_db,
     without_talker,
 )
 from rtlms.runs.encoding import plain
@@ -81,7 +82,8 @@ def _canceller_details(audit: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _of_path(mics: list[dict[str, Any]], count: int, codes: set[str], whole_run: bool) -> Verdict:
-    erles = [mic["erle_db"] for mic in mics if mic["erle_db"] is not None]
+    removed = (swept_db(mic) if mic["erle_db"] is None else mic["erle_db"] for mic in mics)
+    erles = [each for each in removed if each is not None]
     if missing := count - len(mics):
         return Verdict("poor", f"No echo was found in {missing} of {count} microphones.")
     if len(erles) < len(mics):
@@ -102,6 +104,8 @@ def _path_details(mics: list[dict[str, Any]], whole_run: bool) -> Iterator[str]:
     if delays := sorted(mic["delay_ms"] for mic in mics if mic["delay_ms"] is not None):
         span = " to ".join(dict.fromkeys(f"{delay:z.2f}" for delay in (delays[0], delays[-1])))
         yield f"The delay is {delay_text(mics[0]) if len(mics) == 1 else f'{span} ms'}."
+    if explained := [each for each in map(swept_db, mics) if each is not None]:
+        yield f"The measured path explains {min(explained):z.1f} dB of the sweep's recording."
     if not (measured := [mic for mic in mics if mic["erle_db"] is not None]):
         return
     worst = min(measured, key=lambda mic: mic["erle_db"])

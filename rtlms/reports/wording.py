@@ -14,7 +14,10 @@ FIGURE_WORDS = {
     "erl_db": ("echo return loss", "{:z.1f} dB"),
     "edt_s": ("EDT", "{:.2f} s"),
     "t20_s": ("T20", "{:.2f} s"),
+    "t30_s": ("T30", "{:.2f} s"),
     "c50_db": ("C50", "{:z.1f} dB"),
+    "c80_db": ("C80", "{:z.1f} dB"),
+    "d50": ("D50", "{:.0%}"),
     "drr_db": ("direct to reverberant", "{:z.1f} dB"),
 }
 #: The causes of what the filter leaves, by their keys in a microphone's `shares`.
@@ -48,6 +51,12 @@ def figure(value: float | None, form: str, unit: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def swept_db(mic: Mapping[str, Any]) -> float | None:
+    """What the measured path explains of a sweep, which has no ERLE."""
+    measured = mic.get("measured")
+    return measured["explained_db"] if measured and measured["swept"] else None
 
 
 def has_echo(mic: Mapping[str, Any]) -> bool:
@@ -105,6 +114,10 @@ def run_texts(mic: Mapping[str, Any]) -> dict[str, str]:
         texts["Echo level"] = f"{mic['echo_db']:z.1f} dBFS"
     if len(mic["echoes_ms"]) > 1:
         texts["Separate echoes"] = ", ".join(f"{each:z.2f} ms" for each in mic["echoes_ms"])
+    if (measured := mic.get("measured")) and measured["explained_db"] is not None:
+        texts["Measured path"] = (
+            f"explains {measured['explained_db']:z.1f} dB, over {measured['seconds']:.1f} s of echo"
+        )
     if mic["shares"] and has_echo(mic):
         texts["What is left"] = shares_text(mic["shares"])
     return texts
@@ -155,6 +168,20 @@ def withheld_texts(description: Mapping[str, Any]) -> list[str]:
     return [f"{', '.join(concerned)}. {reason}" for reason, concerned in names.items()]
 
 
+def hz_label(hz: float) -> str:
+    return f"{hz / 1000:.3g} kHz" if hz >= 1000 else f"{63 if hz == 62 else hz:g} Hz"
+
+
+def _distortion_text(rows: list[Mapping[str, Any]]) -> str:
+    """The most of each harmonic."""
+    texts = []
+    for order in ("second", "third"):
+        if given := [(row[f"{order}_db"], row["hz"]) for row in rows if row[f"{order}_db"]]:
+            level_db, hz = max(given)
+            texts.append(f"{order} harmonic up to {level_db:z.0f} dB, at {hz_label(hz)}")
+    return "; ".join(texts) or "below the noise" * bool(rows)
+
+
 def path_lines(description: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Labelled lines for the terminal. There are none if nothing is known of the path."""
     if description["band_hz"] is None:
@@ -167,10 +194,17 @@ def path_lines(description: Mapping[str, Any]) -> list[tuple[str, str]]:
     band = "measured from {} to {} Hz".format(*description["band_hz"])
     strongest = sorted(description["reflections"], key=lambda item: -item["level_db"])[:3]
     arrivals = [reflection_text(item) for item in description["reflections"] if item in strongest]
+    times = [
+        f"{hz_label(octave['hz'])} {octave['t20_s']:.2f} s"
+        for octave in description["octaves"]
+        if octave["t20_s"]
+    ]
     lines = [
         ("Path", ", ".join([*given("polarity", "erl_db"), band])),
         ("Reflections", ", ".join(arrivals)),
-        ("Room", ", ".join(given("t20_s", "edt_s", "c50_db", "drr_db"))),
+        ("Room", ", ".join(given("t20_s", "t30_s", "edt_s", "c50_db", "c80_db", "d50", "drr_db"))),
+        ("T20 by octave", ", ".join(times) * (len(times) > 2)),
+        ("Distortion", _distortion_text(description["distortion"])),
         *(("Withheld", text) for text in withheld_texts(description)),
     ]
     return [line for line in lines if line[1]]

@@ -12,7 +12,18 @@ from typing import Any
 import numpy as np
 
 from rtlms.settings import Settings
-from rtlms.snapshot import Cut, Finding, Leak, Metrics, MicState, Processed, Snapshot, Stretch
+from rtlms.snapshot import (
+    Cut,
+    Distortion,
+    Finding,
+    Leak,
+    Measured,
+    Metrics,
+    MicState,
+    Processed,
+    Snapshot,
+    Stretch,
+)
 
 #: The columns of `metrics.csv` that every run has, all of them numbers.
 METRICS_NUMBERS = (
@@ -115,6 +126,9 @@ def _read_mic(fields: dict[str, Any]) -> MicState:
     fields.setdefault("recent_erle_db", fields["erle_db"])  # which is what version 1's ERLE was
     if fields.get("worst"):
         fields["worst"] = Stretch(**fields["worst"])
+    if measured := fields.get("measured"):
+        measured["distortion"] = [Distortion(**each) for each in measured["distortion"]]
+        fields["measured"] = Measured(**_frozen(measured))
     if audit := fields.get("processed"):
         audit["leaks"] = [Leak(**_frozen(each)) for each in audit["leaks"]]
         audit["cuts"] = [Cut(**each) for each in audit["cuts"]]

@@ -9,7 +9,7 @@ from rtlms.snapshot import Snapshot
 #: The fields of a `MicState` that are its result, and not its levels of the moment.
 _MIC_FIGURES = (
     *("delay_ms", "erle_db", "erle_withheld", "recent_erle_db", "worst", "converged_s", "echo_db"),
-    *("delay_range_ms", "echoes_ms", "sounding_s", "shares"),
+    *("delay_range_ms", "echoes_ms", "sounding_s", "shares", "measured"),
 )
 
 
@@ -36,6 +36,9 @@ def summarize(snapshot: Snapshot, complete: bool = True) -> dict[str, Any]:
             "findings": snapshot.findings,
         }
     )
+    for mic in summary["mics"]:
+        if mic["measured"]:
+            del mic["measured"]["distortion"]  # each path has its own
     if complete:
         for mic, paths in zip(summary["mics"], describe_paths(snapshot), strict=True):
             mic["paths"] = plain(paths)

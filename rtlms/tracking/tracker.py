@@ -147,7 +147,8 @@ class Tracker:
     def configure(self, settings: Settings) -> bool:
         """Go on with other settings and the same path. True if that takes another filter."""
         old = self.settings
-        same = replace(settings, frozen=old.frozen, delay_ms=old.delay_ms) == old
+        kept = {name: getattr(old, name) for name in ("frozen", "delay_ms", "calibration")}
+        same = replace(settings, **kept) == old
         self._aligned.configure(settings, same)
         if not same:
             self._steering.filter_replaced()

@@ -68,7 +68,7 @@ class Session:
     def checkpoint(self) -> None:
         """Store the result so far. In case of a kill, it says if the capture is far ahead of it."""
         assert self.recorder
-        snapshot, waiting = self.snapshot(), self.recorder.frames - self.frames
+        snapshot, waiting = self.snapshot(self._source.live), self.recorder.frames - self.frames
         if self.recorder.captures and waiting > BEHIND_S * self._source.samplerate:
             finding = self._replay_needed(self.recorder, waiting)
             others = (each for each in snapshot.findings if each.code != finding.code)
@@ -93,7 +93,7 @@ class Session:
             snapshot = None
             try:
                 self.suppression.end_recording(self._frames_out, self.identifier.settings)
-                snapshot = self.snapshot()
+                snapshot = self.snapshot(preview=True)
             finally:
                 recorder.close(snapshot, complete)
 
@@ -181,8 +181,8 @@ class Session:
                 self._items.append(Event(self.frames, "finding", vars(finding)))
         self._findings |= kinds
 
-    def snapshot(self) -> Snapshot:
-        snapshot = self.identifier.snapshot()
+    def snapshot(self, preview: bool = False) -> Snapshot:
+        snapshot = self.identifier.snapshot(preview)
         outer = tuple(finding for kind in self._findings.values() for finding in kind)
         inner = tuple(each for each in snapshot.findings if not self._is_moot(each.code))
         return dataclasses.replace(
@@ -219,7 +219,7 @@ class Session:
             return interval > 0 and self.frames // interval > before // interval
 
         if passed(self._listener_interval):
-            self._listener.snapshot(self.snapshot())
+            self._listener.snapshot(self.snapshot(self._source.live))
             if self.compared:
                 self._listener.compared_snapshot(self.compared.snapshot())
         if self.recorder and passed(self._path_interval):

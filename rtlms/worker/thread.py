@@ -357,5 +357,5 @@ class Worker:
 
     def _publish(self, session: Session) -> None:
         self._snapshot_wanted = self._snapshot_stale = False
-        compared = session.compared.snapshot() if session.compared else None
-        self._snapshots = session.snapshot(), compared
+        compared = session.compared.snapshot(preview=True) if session.compared else None
+        self._snapshots = session.snapshot(preview=True), compared

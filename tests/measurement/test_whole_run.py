@@ -118,8 +118,11 @@ def test_a_frozen_filter_gains_no_trust():
     identifier.process(noise(16)[: frames(3)], mic[: frames(3)])
     identifier.configure(Settings(frozen=True))
     before = identifier.snapshot().response_error
-    identifier.process(noise(16)[frames(3) :], mic[frames(3) :])
+    identifier.process(noise(16)[frames(3) : frames(8)], mic[frames(3) : frames(8)])
     np.testing.assert_array_equal(identifier.snapshot().response_error, before)
+    identifier.process(noise(16)[frames(8) :], mic[frames(8) :])
+    identifier.flush()
+    assert identifier.snapshot().mics[0].measured.seconds == pytest.approx(3, abs=0.1)
 
 
 def test_another_algorithm_starts_the_score_afresh():

@@ -109,7 +109,8 @@ def test_an_earlier_path_replaces_an_export_only_by_force(run):
         (["export", "nowhere"], 1, "does not exist"),
         (["export", "run", "--at", "nan"], 2, "no time nan"),
         (["export", "run", "-o", "run/ir.wav"], 1, "cannot be written"),
-        (["report", "run/ir.wav"], 1, "not a run"),
+        (["report", "run/summary.json"], 1, "summary.json"),
+        (["report", "run", "run/ir.wav", "--with-audio"], 2, "no audio"),
         (["report", "run", "-o", "run/ir.wav"], 2, "exists"),
     ],
 )

@@ -72,7 +72,7 @@ class DevicePage(QWidget):
         self.rate = choice("The sample rate", rates)
         self.reference = choice(
             "What the loudspeaker plays: a probe of ours, or a signal that is only recorded",
-            [(f"Play {probe} noise", probe) for probe in PROBES]
+            [(f"Play {words}", probe) for probe, words in PROBES.items()]
             + [("Play a file…", PICK_FILE), ("System sound", COMPUTER)]
             + [("Input channel", LOOPBACK), ("Another input", SECOND_INPUT)],
         )
@@ -114,7 +114,7 @@ class DevicePage(QWidget):
         self._background = Background()
         self._background.failed.connect(self._none_found)
         self._scanned = False
-        self._reference_before = PROBES[0]
+        self._reference_before = DeviceSetup.probe
         self.reference.currentIndexChanged.connect(self._reference_chosen)
         self.processed.currentIndexChanged.connect(self._processed_chosen)
         self.rescan.clicked.connect(self.scan)
@@ -123,7 +123,7 @@ class DevicePage(QWidget):
         for name, box in self._device_boxes().items():
             self._fill(box, [], memory.get(f"device/{name}", "") or None)
             memory.keep(f"device/{name}", box.currentData)
-        self._choose_reference(memory.get("device/reference", PROBES[0]))
+        self._choose_reference(memory.get("device/reference", DeviceSetup.probe))
         remembered_db = memory.get("device/level_db", round(DEFAULT_LEVEL_DB))
         self.level.setValue(round(max(min(remembered_db, DEFAULT_LEVEL_DB), MIN_LEVEL_DB)))
         memory.keep("device/reference", self.reference.currentData)

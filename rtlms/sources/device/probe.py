@@ -1,4 +1,4 @@
-"""What is played: endless noise or a looped file, at an RMS of 1, and its fades."""
+"""What is played: noise, a repeated sweep or a looped file, at an RMS of 1, and its fades."""
 
 import itertools
 from collections.abc import Iterator
@@ -15,6 +15,9 @@ from rtlms.sources.ring import Ring
 BLOCK = 8192
 #: Pink noise is flat below this, so that it does not spend its level where nothing is heard.
 PINK_CORNER_HZ = 30.0
+#: The sweep rises from the first frequency to half the rate, and fades at both ends. The pause
+#: after it lets a hall die away before the next sweep's harmonics come.
+SWEEP_HZ, SWEEP_S, SWEEP_PAUSE_S, SWEEP_FADES_S = 20.0, 4.0, 1.5, (0.1, 0.002)
 #: A file's peaks stay within this of the level: a quiet file with one bang is not turned up.
 MAX_CREST = 10.0
 #: Stretches with less than this share of the loudest one's power are pauses, and do not count.
@@ -25,17 +28,19 @@ MAX_CALLBACK_FRAMES = 1 << 16
 
 
 class Probe:
-    """A kind of noise, or an audio file whose level is measured here."""
+    """One of the `PROBES`, or an audio file whose level is measured here."""
 
     def __init__(self, name: str) -> None:
         self._name = name
-        #: A file's channels. Noise counts as one, though it can fill any number.
+        #: A file's channels. Ours count as one, though they can fill any number.
         self.channels = 1
         if name not in PROBES:
             self.channels, self._gain = _measure(Path(name))
 
     def blocks(self, samplerate: int, channels: int) -> Iterator[Floats]:
         """Endless (frames, channels) blocks. Each channel of noise is independent of the rest."""
+        if self._name == "sweep":
+            yield from _sweeps(samplerate, channels)
         if self._name in PROBES:
             rng = np.random.default_rng()
             white = (rng.standard_normal((BLOCK, channels)) for _ in itertools.count())
@@ -48,6 +53,25 @@ class Probe:
                 if self.channels != channels:
                     block = block.mean(axis=1, keepdims=True).repeat(channels, axis=1)
                 yield self._gain * _finite(block)
+
+
+def sweep(samplerate: int, seconds: float = SWEEP_S) -> Floats:
+    """An exponential sweep (Farina, 2000): sin(2π f L (exp(t / L) - 1)), with an RMS of 1."""
+    time_s = np.arange(round(seconds * samplerate)) / samplerate
+    rise_s = seconds / np.log(samplerate / 2 / SWEEP_HZ)
+    fade = np.minimum(time_s / SWEEP_FADES_S[0], time_s[::-1] / SWEEP_FADES_S[1]).clip(max=1)
+    phase = 2 * np.pi * SWEEP_HZ * rise_s * np.expm1(time_s / rise_s)
+    return np.asarray(np.sqrt(2) * np.sin(np.pi / 2 * fade) ** 2 * np.sin(phase))
+
+
+def _sweeps(samplerate: int, channels: int) -> Iterator[Floats]:
+    """The channels take turns, as the same sweep on two could not be told apart."""
+    turn = np.pad(sweep(samplerate), (0, round(SWEEP_PAUSE_S * samplerate)))
+    yield np.zeros((round(FADE_IN_S * samplerate), channels))
+    for channel in itertools.cycle(np.eye(channels)):
+        yield from (
+            part[:, None] * channel for part in np.split(turn, range(BLOCK, len(turn), BLOCK))
+        )
 
 
 def _pink(white: Iterator[Floats], samplerate: int) -> Iterator[Floats]:
@@ -68,7 +92,7 @@ def _measure(path: Path) -> tuple[int, float]:
 
     if not path.exists():
         raise UsageError(
-            f"The probe '{path}' is neither a kind of noise nor a file.\n"
+            f"The probe '{path}' is neither one of ours nor a file.\n"
             f"Give {', '.join(PROBES)} or the name of an audio file."
         )
     with closing(AudioReader(path)) as reader:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from rtlms.errors import UsageError
 
-#: The noises that can be played. Any other probe is the name of an audio file.
-PROBES = ("white", "pink")
+#: The probes that rtlms makes, in words. Any other is the name of an audio file.
+PROBES = {"white": "white noise", "pink": "pink noise", "sweep": "a repeated sweep"}
 #: The reference device that stands for what the computer is playing.
 SYSTEM = "system"
 #: The probe's RMS in dB relative to full scale. Quiet: nobody knows where the volume knob stands.

@@ -1,0 +1,197 @@
+"""Fitting one microphone's path to a take and to the evidence from before it.
+
+Each pass weighs the residual, takes the exact gradient of the take's error, and makes a Newton step
+in which the Toeplitz information stands for the Hessian. When the passes have converged, that
+gradient and that Hessian replace the take. What they lack then counts only as far as the path moves
+later, which is about as far as the noise.
+"""
+
+import numpy as np
+from scipy.fft import rfft
+
+from rtlms.alignment.timebase import Timebase
+from rtlms.arrays import Floats
+from rtlms.measurement.measured.groups import reweighted
+from rtlms.measurement.measured.harmonics import harmonics_in
+from rtlms.measurement.measured.information import TINY, Information
+from rtlms.measurement.measured.noise import around, hidden_talker, nearby, noise_power
+from rtlms.measurement.measured.posterior import Evidence, Posterior
+from rtlms.measurement.measured.regressors import Regressors
+from rtlms.measurement.measured.solver import NormalEquations
+from rtlms.measurement.measured.take import Take
+from rtlms.measurement.measured.timing import lateness
+
+#: Passes end when one gains less than this share of the noise in the solution.
+MOST_PASSES, CONVERGED = 12, 0.2
+#: With no path to start from, all is residual, and the first pass takes this share of it for noise.
+FIRST_NOISE = 0.03
+#: A new path is rough, and its error must not be taken for a talker and left out. So this share of
+#: its echo is allowed for at first, and that much less with each pass: deterministic annealing.
+ROUGH, ANNEALING = 0.6, 0.2
+#: No recording is cleaner than this, against the microphone's power.
+LEAST_NOISE = 1e-11
+#: Where a path leaves this many times what there was, over so many hops either way, it was not the
+#: path: the loudspeaker was muted, or the echo was another.
+WORSE, WORSE_REACH = 1.3, 3
+#: A timing error is corrected once it costs so many standard errors squared. Until the clocks are
+#: known to drift, it must also cost that share of the noise in the solution.
+TIMING_CHI2, TIMING_SHARE, TIMING_ROUNDS = 30.0, 0.02, 4
+#: The echo sounds while it has this share of its mean power.
+SOUNDING_SHARE = 0.01
+
+
+class Fit:
+    """Starts from `before`. If it is given `regressors`, another fit has settled the timing."""
+
+    def __init__(
+        self,
+        take: Take,
+        mic: int,
+        before: Posterior,
+        timebase: Timebase,
+        regressors: Regressors | None = None,
+    ) -> None:
+        self._take, self._grid, self._earlier = take, take.grid, before.evidence
+        self.timebase, self.regressors = timebase, regressors or take.aligned(timebase)
+        # In one sweep, drift cannot be told from the path's own dispersion.
+        self._timed = regressors is None and bool(timebase.slope or not take.swept)
+        self._mean, self._variance, self._error = before.mean, before.variance, before.error
+        heard, self._usable = take.heard(mic, timebase)
+        self._mic, self._least = self._grid.cells(heard), LEAST_NOISE * float(heard.var()) + TINY
+        self._residual = self._mic - self.regressors.echo(self._mean)
+        seeded = bool(before.mean.any())
+        self._rough = 0.0 if before.evidence else ROUGH * (ANNEALING if seeded else 1 / ANNEALING)
+        self._absent = self._leave_out_other_paths()
+        self._weigh(None)
+        for _ in range(TIMING_ROUNDS * seeded):
+            if not self._retime():
+                break
+            self._weigh(None)
+
+    @property
+    def usable_s(self) -> float:
+        return float(self._usable.sum()) * self._grid.hop / self._grid.samplerate
+
+    def change(self) -> float:
+        """The share by which the take's path differs from the one before, well beyond chance.
+
+        If it is the same, a coefficient's gradient has the variance I (1 + I e), from the take's
+        information I and the earlier error e. Coefficients count as far as both can show the path.
+        """
+        information, gradient = self._linearised()
+        own = information.levels.mean(axis=0) * information.by_lag
+        doubt = 1 + own * self._error
+        signal = own * self._variance / doubt
+        counts = signal / (1 + signal)
+        excess = np.vdot(counts, gradient**2 / (own * doubt) - 2)
+        return max(float(excess / (np.vdot(counts, signal) + TINY)), self._absent)
+
+    def converge(self) -> None:
+        retimed = False
+        for number in range(MOST_PASSES):
+            gain = self._step()
+            if gain < CONVERGED and not retimed and (self._earlier or number > 1):
+                return
+            self._rough *= ANNEALING
+            retimed = self._retime()
+            self._weigh(self._weights)
+
+    def posterior(self) -> Posterior:
+        """After `converge`. The look ahead has served the fit, and is left to the next take."""
+        take, grid = self._take, self._grid
+        kept = self._usable * (np.arange(len(self._usable)) <= (take.kept - take.start) / grid.hop)
+        weights = self._weights * kept[:, None]
+        whole = self._own and take.kept == take.stop
+        information = self._linearised()[0] if whole else self.regressors.information(weights)
+        target = self.regressors.correlate(self._residual * weights) + information.times(self._mean)
+        mic, echo, residual = (power * kept for power in self._powers())
+        sounding = echo > SOUNDING_SHARE * echo.mean()
+        seconds = sounding.sum() * grid.hop / grid.samplerate
+        totals, harmonics = np.array([seconds, mic @ sounding, residual @ sounding]), None
+        if take.swept:
+            signals = grid.signal(np.stack((self._mic, self._residual)) * kept[:, None])
+            harmonics = harmonics_in(self.regressors.reference, signals, grid)
+        evidence = Evidence(information, target, totals, harmonics)
+        evidence = evidence + self._earlier if self._earlier else evidence
+        return Posterior(self._mean, self._variance, self._error, evidence)
+
+    def _powers(self) -> list[Floats]:
+        """Of the microphone, the estimate and the residual, in each frame."""
+        cells = self._mic, self._mic - self._residual, self._residual
+        return [np.vecdot(each, each).real.astype(float) * self._usable for each in cells]
+
+    def _leave_out_other_paths(self) -> float:
+        """Returns their share of the echo that was due."""
+        mic, echo, residual = (around(each, 0, WORSE_REACH) for each in self._powers())
+        worse = residual > WORSE * mic
+        self._usable = self._usable * ~worse
+        return float(echo @ worse / (echo.sum() + TINY))
+
+    def _weigh(self, fitted_with: Floats | None) -> None:
+        """Take the weights with which the path was last fitted to this take, if it was."""
+        grid, usable = self._grid, self._usable
+        offset = usable @ self._residual[:, 0].real / (usable.sum() + TINY)
+        constant = rfft(grid.window) * (offset / grid.window.sum())  # the microphone's own DC
+        self._mic, self._residual = self._mic - constant, self._residual - constant
+        power, cold = grid.power(self._residual), not self._mean.any()
+        misfit = self._misfit = self.regressors.echo_power(self._error)
+        leverage = np.minimum(misfit * (0 if fitted_with is None else fitted_with), 0.95)
+        if self._rough:
+            echo = power if cold else self._rough * grid.power(self._mic - self._residual)
+            misfit = misfit + nearby(echo)
+            if fitted_with is not None:  # what lay under the last floor has been shrunk away
+                misfit += 0.5 / (fitted_with.max(axis=0) + TINY)
+        noise = noise_power(power, usable, misfit, leverage, min(self._rough, 1.0))
+        if cold:
+            noise *= FIRST_NOISE
+        elif self._take.swept:
+            usual = np.median(noise, axis=0) + misfit
+            talker = hidden_talker(power, grid.power(self._mic), usual, leverage, grid.samplerate)
+            noise = np.maximum(noise, talker)
+        self._weights: Floats = usable[:, None] / (noise + self._least)
+        self._own: tuple[Information, Floats] | None = None
+
+    def _linearised(self) -> tuple[Information, Floats]:
+        """The take's own information and gradient, for the present weights."""
+        if self._own is None:
+            gradient = self.regressors.correlate(self._residual * self._weights)
+            self._own = self.regressors.information(self._weights), gradient
+        return self._own
+
+    def _step(self) -> float:
+        """Solve, reweight the groups and solve again. Returns the gain over the noise."""
+        (information, gradient), mean = self._linearised(), self._mean
+        if earlier := self._earlier:
+            information += earlier.information
+            gradient = gradient + earlier.target - earlier.information.times(mean)
+        equations = NormalEquations(information, self._variance)
+        step, left = equations.solve(gradient - mean / self._variance)
+        left += (mean + step) / self._variance
+        self._variance = variance = reweighted(self._variance, mean + step, equations.precisions)
+        equations = NormalEquations(information, variance)
+        step += equations.solve(left - (mean + step) / variance)[0]
+
+        # The exact cost along the step is a parabola.
+        echo, pull = self.regressors.echo(step), step / variance
+        pull += earlier.information.times(step) if earlier else 0
+        slope = float(np.vdot(step, gradient - mean / variance))
+        curvature = np.sum(self._grid.power(echo) * self._weights, dtype=float)
+        length = float(slope / (curvature + np.vdot(step, pull) + TINY))
+        self._mean, self._error = mean + length * step, equations.error
+        self._residual = self._residual - length * echo
+        return length * slope / (float(equations.known.sum()) + 1)
+
+    def _retime(self) -> bool:
+        """Move the timebase to where the echo is. True if that was surely elsewhere."""
+        if not self._timed:
+            return False
+        weights = self._weights / (1 + self._weights * self._misfit)
+        late = lateness(self._grid, self._mic - self._residual, self._residual, weights)
+        real = late.chi2 > TIMING_CHI2 + TIMING_SHARE * np.sum(1 - self._error / self._variance)
+        if real or (self.timebase.slope and late.chi2 > TIMING_CHI2):
+            frame, slope = self._take.start + late.frame, self.timebase.slope + late.slope
+            self.timebase = self.timebase.moved(frame, late.samples, slope)
+            self.regressors = self._take.aligned(self.timebase)
+            self._residual = self._mic - self.regressors.echo(self._mean)
+            self._own = None
+        return bool(real)

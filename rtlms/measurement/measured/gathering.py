@@ -1,0 +1,192 @@
+"""Cutting the stream into takes, which a thread of their own fits one after another.
+
+Takes begin and end at fixed frames, so the result does not depend on that thread's pace.
+"""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from rtlms.dsp.buffer import SampleBuffer
+from rtlms.measurement.measured.grid import Grid
+from rtlms.measurement.measured.result import MeasuredPath, measured_paths
+from rtlms.measurement.measured.solution import Solution, advanced
+from rtlms.measurement.measured.sweeps import SweepDetector
+from rtlms.measurement.measured.take import Take
+from rtlms.measurement.steady_path import STEADY, HeldPath
+from rtlms.settings import DEFAULT_ALGORITHM
+from rtlms.tracking.interval import Interval
+
+#: A take lasts so long, and at least so many tails. The first of a sweep must hold all of a long
+#: one, or several short ones to show their drift.
+TAKE_S, TAKE_TAILS, FIRST_SWEPT_S = 10.0, 4, 36.0
+#: It ends this long ago, as tracking dates a change some time after it. A take's result is due
+#: when that time has passed again.
+HINDSIGHT_S = 2.0
+#: A change may have begun this long before its date.
+GUARD_S = 0.2
+#: Previews take at most this share of a core, and come no more often than that.
+PREVIEW_LOAD, PREVIEW_S = 0.25, 1.0
+
+Paths = dict[int, MeasuredPath]
+
+
+class _Fitted(NamedTuple):
+    solution: Solution | None
+    paths: Paths
+
+
+class _Job(NamedTuple):
+    due: int  # the frame from which its result counts
+    cuts: int  # how many changes came before its take
+    fitted: Future[_Fitted]
+
+
+class Gathering:
+    """Of one run."""
+
+    def __init__(self, samplerate: int, references: int, mics: int, bins: int) -> None:
+        self._rate, self._bins = samplerate, bins
+        self._reference, self._mic = SampleBuffer(references), SampleBuffer(mics)
+        self._sweeps = SweepDetector()
+        self._thread = ThreadPoolExecutor(1, "rtlms path")
+        self._jobs: deque[_Job] = deque(maxlen=2)
+        self._previews: deque[_Job] = deque(maxlen=2)
+        self._next_preview = 0.0
+        self._now: Interval | None = None
+        self._held: Sequence[HeldPath | None] = (None,) * mics
+        self._identical = self._suspect = False
+        #: Of the open take: its first frame, and the last one at which the reference was active.
+        self._start = self._active_at = self._cuts = 0
+        self._jump = 0.0
+
+    @property
+    def swept(self) -> bool:
+        return self._sweeps.swept
+
+    def add(
+        self,
+        now: Interval,
+        held: Sequence[HeldPath | None],
+        absent: Sequence[bool],
+        identical: bool,
+    ) -> None:
+        """`absent`: a microphone lacked the echo that was due. `identical`: the references are."""
+        if self._now is None:
+            self._reference = SampleBuffer(len(now.reference.samples), now.reference.start)
+            self._mic, self._start = SampleBuffer(len(held), now.start), now.start
+        self._now, self._identical = now, identical
+        if not now.final:
+            self._sweeps.update(now)
+        self._append(now, absent)
+        self._cut_at_changes(now)
+        self._held, self._active_at = held, now.stop if now.active else self._active_at
+        taps = now.estimate.weights.shape[2]
+        seconds = FIRST_SWEPT_S if self.swept and not self._jobs else TAKE_S
+        end = self._start + max(round(seconds * self._rate), TAKE_TAILS * taps)
+        if now.final:
+            self._close(now.stop, now.stop, due=0)
+        elif now.stop >= end + HINDSIGHT_S * self._rate:
+            hop = Grid(self._rate, taps).hop
+            # Every lag of what is kept has been heard. The next take's first frame follows on.
+            kept = self._start + (end - taps - self._start) // hop * hop
+            self._close(end, kept, due=now.stop + round(HINDSIGHT_S * self._rate))
+            self._start = kept
+        elif self._active_at <= self._start - taps or not self._active_at:
+            self._start = max(self._start, now.stop - round(HINDSIGHT_S * self._rate))
+        self._mic.forget(self._start)
+        self._reference.forget(min(self._start - now.mic.start, 0) + now.reference.start)
+
+    def paths(self, preview: bool) -> Paths:
+        """By microphone: those that are due, unless the path may have changed since.
+
+        A `preview` never waits. Until a take of the present path is done, it fits the open one.
+        """
+        now = self._now
+        if now is None or now.estimate.settings.algorithm != DEFAULT_ALGORITHM:
+            return {}
+        if now.final:
+            return self._jobs[-1].fitted.result().paths if self._jobs else {}
+        jobs = [job for job in self._jobs if job.cuts == self._cuts]
+        if not preview:
+            jobs = [job for job in jobs if job.due <= now.stop]
+        elif not (jobs := [job for job in jobs if job.fitted.done()]):
+            self._preview(now)
+            jobs = [job for job in self._previews if job.cuts == self._cuts and job.fitted.done()]
+        return jobs[-1].fitted.result().paths if jobs else {}
+
+    def _append(self, now: Interval, absent: Sequence[bool]) -> None:
+        self._reference.append(now.reference.raw(self._reference.stop, now.reference.stop))
+        mic = now.mic.raw(now.start, now.stop)
+        lacking = (now.present == 0) | (now.gap or now.estimate.settings.frozen)
+        for m, levels in enumerate(now.mic_levels):
+            if absent[m] and not self.swept:
+                lacking[m] = True
+            elif levels.clipped:
+                lacking[m] |= (mic[m] == mic[m].max()) | (mic[m] == mic[m].min())
+        self._mic.append(np.where(lacking, np.nan, mic))
+
+    def _cut_at_changes(self, now: Interval) -> None:
+        steady = any(each and each.age >= STEADY for each in self._held)
+        for change in now.changes if steady and not self.swept else ():
+            if change.kind in ("jump", "move") or (change.kind == "lock" and not change.samples):
+                end = min(change.frame, now.steady_since) - round(GUARD_S * self._rate)
+                self._close(end, end, due=now.stop + round(HINDSIGHT_S * self._rate))
+                self._start = max(self._start, min(now.steady_since, now.stop))
+                self._jump += change.samples
+                self._suspect, self._cuts = True, self._cuts + 1
+
+    def _take(self, stop: int, kept: int) -> Take | None:
+        now, start = self._now, self._start
+        assert now is not None
+        estimate, taps = now.estimate, now.estimate.weights.shape[2]
+        wanted = estimate.settings.algorithm == DEFAULT_ALGORITHM
+        if not (wanted and stop > start and self._active_at > max(start - taps, 0)):
+            return None
+        held = tuple(
+            each
+            if each and each.estimate.frame > start and each.estimate.weights.shape[2] == taps
+            else None
+            for each in self._held
+        )
+        reference, mic = self._reference.excerpt(), self._mic.excerpt()
+        flags = self.swept, self._identical, self._suspect, self._jump
+        return Take(
+            Grid(self._rate, taps), start, stop, kept, reference, mic, estimate, held, *flags
+        )
+
+    def _close(self, stop: int, kept: int, due: int) -> None:
+        if take := self._take(stop, kept):
+            if len(self._jobs) > 1:
+                self._jobs[0].fitted.result()  # a file comes faster than it is fitted
+            self._jobs.append(self._submit(take, due))
+            self._suspect, self._jump = False, 0.0
+
+    def _preview(self, now: Interval) -> None:
+        idle = all(job.fitted.done() for job in (*self._jobs, *self._previews))
+        due = now.stop + round(HINDSIGHT_S * self._rate)
+        if not idle or time.monotonic() < self._next_preview:
+            return
+        if (not self._previews or self._previews[-1].due < due) and (
+            take := self._take(now.stop, now.stop)
+        ):
+            self._previews.append(self._submit(take, due, preview=True))
+
+    def _submit(self, take: Take, due: int, preview: bool = False) -> _Job:
+        earlier = self._jobs[-1].fitted if self._jobs else None
+
+        def fit() -> _Fitted:
+            began = time.monotonic()
+            solution = advanced(earlier.result().solution if earlier else None, take)
+            fitted = _Fitted(solution, measured_paths(solution, self._bins))
+            if preview:
+                self._next_preview = began + max(
+                    (time.monotonic() - began) / PREVIEW_LOAD, PREVIEW_S
+                )
+            return fitted
+
+        return _Job(due, self._cuts, self._thread.submit(fit))

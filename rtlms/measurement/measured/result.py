@@ -1,0 +1,127 @@
+"""A solution as a snapshot gives it: the path, and its error by frequency and by time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.fft import irfft, rfft
+
+from rtlms.analysis.known import band_means
+from rtlms.arrays import Floats
+from rtlms.dsp.decibels import decibels
+from rtlms.dsp.mdct import imdct
+from rtlms.measurement.measured.information import Information
+from rtlms.measurement.measured.posterior import Posterior
+from rtlms.measurement.measured.solution import Solution
+from rtlms.measurement.steady_path import STEADY, HeldPath
+from rtlms.snapshot import ERROR_CELL_S, OCTAVES_HZ, Measured
+
+#: A frequency is unknown if the data decide less than this share of its response.
+LEAST_KNOWN = 0.5
+#: A variance that the data decide less than this share of is a bound, and the path lies far below.
+DETECTABLE = 0.25
+#: Loudspeakers pass nothing below this, but the lowest group reaches from 0 Hz to above it.
+INFRASOUND_HZ = 20.0
+
+
+@dataclass(frozen=True)
+class MeasuredPath:
+    """One microphone's."""
+
+    held: HeldPath
+    response_error: Floats  # (bins,)
+    #: (references, octaves, cells), from the path's first tap on.
+    octave_error: Floats
+    basis: Measured
+
+
+def measured_paths(solution: Solution | None, bins: int) -> dict[int, MeasuredPath]:
+    mics = enumerate(solution.mics if solution else ())
+    return {m: _read(solution, m, each, bins) for m, each in mics if solution and each}
+
+
+def _read(solution: Solution, m: int, posterior: Posterior, bins: int) -> MeasuredPath:
+    grid, timebase, evidence = solution.grid, solution.timebase, posterior.evidence
+    assert evidence is not None
+    error, by_band, known = _error(posterior, evidence.information, bins - 1)
+    path, gains = _without_infrasound(imdct(posterior.mean), by_band, grid.samplerate)
+    known[0, :, : gains.shape[1]] *= gains
+    weights = np.zeros((m + 1, len(path), grid.least_taps), np.float32)
+    weights[m] = path[:, : grid.least_taps]
+    drift_ppm = timebase.slope * 1e6 if timebase.slope else None
+    estimate = replace(
+        solution.estimate,
+        frame=solution.frame,
+        weights=weights,
+        timebase=timebase,
+        drift_ppm=drift_ppm,
+    )
+    seconds, mic, residual = evidence.totals.tolist()
+    leak, by_window = residual / mic if mic else 1.0, (len(timebase.windows), -1, bins - 1)
+    decided, prior = (each.reshape(by_window).sum(axis=0) for each in known)
+    response = np.where(
+        decided > LEAST_KNOWN * prior, by_band.reshape(by_window).sum(axis=0), np.inf
+    )
+    edges = np.pad(response.mean(axis=0), 1, "edge")
+    return MeasuredPath(
+        held=HeldPath(estimate, m, grid.samplerate, STEADY, leak, np.zeros(0)),
+        response_error=(edges[:-1] + edges[1:]) / 2,
+        octave_error=_by_octave(error / (bins - 1), solution),
+        basis=Measured(
+            seconds=round(seconds, 1),
+            explained_db=-decibels(leak) if mic else None,
+            swept=solution.swept,
+            distortion=evidence.harmonics.distortion(grid.samplerate) if evidence.harmonics else (),
+        ),
+    )
+
+
+def _error(posterior: Posterior, information: Information, bands: int) -> tuple[Floats, ...]:
+    """Each group's posterior variance v / (1 + v I) in equal bands: (references, groups, bands).
+
+    Then the squared error of the response, (references, bands); and in two such arrays, how much of
+    the variance the data decide and how much there is.
+    """
+    group = information.grid.group
+    nearest = ((np.arange(bands) + 0.5) * group / bands).astype(int)
+    variance, seen = (
+        each.astype(np.float32)[..., nearest]
+        for each in (posterior.variance * group, posterior.variance * information.by_lag)
+    )
+    levels = information.levels_in(bands).astype(np.float32)
+    left = np.mean(1 / (1 + seen * levels[:, :, None]), axis=0)
+    known, error = 1 - left, variance * left
+    detected = error * known**2 / (known**2 + DETECTABLE**2 * left)
+    return error, detected.sum(axis=1), np.stack((variance * known, variance)).sum(axis=2)
+
+
+def _without_infrasound(path: Floats, error: Floats, samplerate: int) -> tuple[Floats, Floats]:
+    """Wiener's gain on the lowest bands, where the penalty lets noise through, and that gain."""
+    width = 1 / error.shape[1]
+    edges = np.arange(0, 2 * INFRASOUND_HZ / samplerate + width / 2, width)
+    spectra = rfft(path, 2 * path.shape[1])
+    powers = np.array([band_means(np.abs(each) ** 2, edges[:-1], edges[1:]) for each in spectra])
+    gains = np.maximum(1 - error[:, : powers.shape[1]] / (powers + 1e-60), 0)
+    places = np.linspace(0, 1, spectra.shape[1])
+    spectra *= [np.interp(places, edges + width / 2, [*each, 1]) for each in gains]
+    return irfft(spectra)[:, : path.shape[1]], gains
+
+
+def _by_octave(error: Floats, solution: Solution) -> Floats:
+    """From the energy in (windows x references, groups, equal bands)."""
+    grid, windows = solution.grid, np.array(solution.timebase.windows)
+    edges = np.linspace(0, grid.samplerate / 2, error.shape[2] + 1)
+    low, high = (
+        np.clip(edges[:, None], *np.outer((0.5**0.5, 2**0.5), OCTAVES_HZ))[part]
+        for part in (slice(-1), slice(1, None))
+    )
+    octaves = (error @ ((high - low) / edges[1])).swapaxes(1, 2)
+    step, starts = ERROR_CELL_S * grid.samplerate, windows - windows.min()
+    cells = np.arange(np.ceil((starts.max() + grid.least_taps) / step) + 1) * step
+    total = np.zeros((len(error) // len(windows), len(OCTAVES_HZ), len(cells) - 1), np.float32)
+    for start, part in zip(starts, np.split(octaves, len(windows)), strict=True):
+        groups = start + grid.group * np.arange(part.shape[2] + 1)
+        for row, values in zip(
+            total.reshape(-1, total.shape[2]), part.reshape(-1, part.shape[2]), strict=True
+        ):
+            row += np.diff(np.interp(cells, groups, np.concatenate(([0], np.cumsum(values)))))
+    return total

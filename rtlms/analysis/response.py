@@ -32,7 +32,7 @@ class Response:
         return self.trust >= 1 - MAX_ERROR_SHARE
 
 
-def _microphone(calibration: Calibration, hz: Floats) -> Spectrum:
+def microphone_response(calibration: Calibration, hz: Floats) -> Spectrum:
     """Its response, in straight lines on a logarithmic axis. Past its ends it stays level."""
     logs = np.log(10) / 20 * np.array(calibration.db) + 1j * np.unwrap(
         np.radians(calibration.degrees)
@@ -79,9 +79,9 @@ def frequency_response(
     share += band_means(unknown.astype(float), low, high)
     resolved = hz * len(taps) > samplerate  # a whole period fits in the tail
     if calibration := snapshot.settings.calibration:
-        own = _microphone(calibration, np.linspace(0, samplerate / 2, len(spectrum)))
+        own = microphone_response(calibration, np.linspace(0, samplerate / 2, len(spectrum)))
         band_power = band_means(power / np.abs(own) ** 2, low, high)
-        phasor /= _microphone(calibration, hz)
+        phasor /= microphone_response(calibration, hz)
     return Response(
         hz=hz,
         magnitude_db=decibels(band_power),

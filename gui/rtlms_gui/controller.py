@@ -90,7 +90,8 @@ class Controller(QObject):
             files.run_settings, desk = run.settings, self.desk
             desk.run_name, desk.run_page = files.stem, desk.reporter.of_folder(run.folder)
             self.window.name_source(paths[0].name)
-            self.configure(adjust(run.settings))
+            calibration = run.snapshot.settings.calibration
+            self.configure(adjust(replace(run.settings, calibration=calibration)))
             self._tell(f"Showing what {paths[0].name} has stored. Start replays its audio.")
 
         if files.is_run and not processed:  # with one, starting says why that cannot be
@@ -159,6 +160,9 @@ class Controller(QObject):
         ):
             signal.connect(self.failed)
         window.chosen.connect(self._open_chosen)
+        self.desk.calibration_chosen.connect(
+            lambda chosen: self.configure(replace(self.tuning.settings, calibration=chosen))
+        )
         window.closed.connect(self._shut_down)
         window.welcome.demo.clicked.connect(self.start_demo)
         window.welcome.device.clicked.connect(self._welcome_device)
@@ -245,6 +249,9 @@ class Controller(QObject):
         return self.recording.folder is None
 
     def _open_chosen(self, paths: list[Path]) -> None:
+        if all(map(self.desk.is_response, paths)):
+            self.desk.open_responses(paths)
+            return
         recordings, processed = split_processed(paths)
         self.open(recordings, processed=processed)
 

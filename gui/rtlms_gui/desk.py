@@ -1,20 +1,29 @@
-"""The controller's part for what outlasts a run: stored traces and reports."""
+"""The controller's part for what outlasts a run: stored traces, calibrations and reports."""
 
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 from PyQt5.QtCore import QObject, pyqtSignal
 
-from rtlms.analysis.traces import single
+from rtlms.analysis.traces import is_impulsive, single
 from rtlms.errors import RtlmsError
+from rtlms.settings import MAX_MICS, MAX_TAIL_MS
+from rtlms.snapshot import Snapshot
+from rtlms.sources.files.calibration import read_calibration
+from rtlms.sources.files.reader import AudioReader
+from rtlms.sources.files.responses import MAX_FILE_S, read_response
 from rtlms_gui import dialogs
 from rtlms_gui.model.reporter import Page, Reporter
 from rtlms_gui.model.shelf import Shelf
-from rtlms_gui.model.wording import path_name
+from rtlms_gui.model.wording import path_name, unused_name
 from rtlms_gui.window import Window
 
 
 class Desk(QObject):
     failed = pyqtSignal(str)
+    #: A `Calibration`, or None.
+    calibration_chosen = pyqtSignal(object)
 
     def __init__(self, window: Window, shelf: Shelf) -> None:
         super().__init__()
@@ -34,6 +43,43 @@ class Desk(QObject):
         commands.clear.triggered.connect(self._clear)
         commands.undo.triggered.connect(shelf.undo)
         commands.report_run.triggered.connect(self._report_run)
+        commands.report_room.triggered.connect(self._report_room)
+        commands.open_responses.triggered.connect(
+            lambda: dialogs.ask_files(window, "Open impulse responses", self.open_responses)
+        )
+        kinds = "Calibrations (*.txt *.cal *.frd *.csv)"
+        commands.calibrate.triggered.connect(
+            lambda: dialogs.ask_file(window, "Open a calibration", kinds, self._calibrate)
+        )
+        commands.uncalibrate.triggered.connect(lambda: self.calibration_chosen.emit(None))
+
+    def open_responses(self, files: Sequence[Path]) -> None:
+        """Each channel becomes a trace."""
+        self._window.turn_to_work()
+        for file in files:
+            try:
+                snapshot = read_response(file)
+                for mic in range(1, (mics := len(snapshot.mics)) + 1):
+                    self._shelf.add(file.stem + f" {mic}" * (mics > 1), single(snapshot, mic))
+            except RtlmsError as error:
+                self.failed.emit(str(error))
+
+    @staticmethod
+    def is_response(file: Path) -> bool:
+        """Whether it is a WAV file with an impulse response in every channel."""
+        if file.suffix.lower() == ".wav" and file.is_file():
+            with suppress(RtlmsError), closing(AudioReader(file)) as reader:
+                rate = reader.samplerate
+                if (reader.frames or 0) <= MAX_FILE_S * rate and reader.channels <= MAX_MICS:
+                    channels = reader.read(round(MAX_TAIL_MS * rate / 1000)).T
+                    return all(is_impulsive(each, rate) for each in channels)
+        return False
+
+    def _calibrate(self, file: Path) -> None:
+        try:
+            self.calibration_chosen.emit(read_calibration(file))
+        except RtlmsError as error:
+            self.failed.emit(str(error))
 
     def _show_state(self) -> None:
         self._window.commands.clear.setEnabled(bool(self._shelf.stored))
@@ -62,9 +108,19 @@ class Desk(QObject):
                 "Open recordings or a run, or press Record."
             )
 
+    def _report_room(self) -> None:
+        positions: dict[str, Snapshot] = {}
+        for trace in sorted(self._window.scene.overlaid, key=lambda each: each.mic):
+            if trace.role in ("stored", "chosen", "other") and trace.taps.any():
+                positions[unused_name(trace.name, positions)] = single(*trace.path)
+        if positions:
+            self._ask_report(self.reporter.of_room(positions), "room.html")
+        else:
+            self.failed.emit("No measured path is on view.\nShow the traces of the positions.")
+
     def _ask_report(self, page: Page, name: str) -> None:
         def write(file: Path) -> None:
             self._tell("Writing the report…")
-            self.reporter.write(page, file)
+            self.reporter.write(page, self._window.choices.calibration, file)
 
         dialogs.ask_target(self._window, "Write the report", name, write)

@@ -18,6 +18,12 @@ def ask_files(parent: QWidget, title: str, then: Callable[[list[Path]], object])
     dialog.open()
 
 
+def ask_file(parent: QWidget, title: str, kinds: str, then: Callable[[Path], object]) -> None:
+    dialog = _dialog(parent, title, f"{kinds};;All files (*)", lambda paths: then(paths[0]))
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.open()
+
+
 def ask_folder(parent: QWidget, title: str, then: Callable[[Path], object]) -> None:
     dialog = _dialog(parent, title, "", lambda paths: then(paths[0]))
     dialog.setFileMode(QFileDialog.FileMode.Directory)

@@ -35,13 +35,14 @@ class NumberField(QWidget):
         self._limits = limits
         self.field = entry(tip, empty)
         self.field.setAccessibleName(name)
-        self.field.setFixedWidth(72 if limits[0] < 0 else 58)
+        self.field.setFixedWidth(64 if limits[0] < 0 else 54)
         self.field.editingFinished.connect(self._take)
         self.setLayout(row(label(name, "note"), self.field, spacing=4))
 
     def set(self, value: float | None) -> None:
         self.value = value
         self.field.setText(number_text(value, "ms"))
+        self.field.setCursorPosition(0)
 
     def suggest(self, text: str) -> None:
         """Show, in grey, what stands in while the field is empty."""

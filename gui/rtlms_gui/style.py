@@ -49,7 +49,7 @@ QComboBox::down-arrow {{ image: url("{IMAGES}/down.svg"); width: 10px; height: 1
 QComboBox QAbstractItemView {{ background: {CONTROL}; border: 1px solid {FAINT}; outline: none; }}
 QComboBox QAbstractItemView::item {{ padding: 3px; }}
 QComboBox QAbstractItemView::item:selected {{ background: {FAINT}; }}
-QTabBar::tab {{ color: {MUTED}; padding: 5px 10px; border-bottom: 2px solid transparent; }}
+QTabBar::tab {{ color: {MUTED}; padding: 5px 6px; border-bottom: 2px solid transparent; }}
 QTabBar::tab:hover {{ color: {TEXT}; }}
 QTabBar::tab:selected {{ color: {TEXT}; border-bottom-color: {ACCENT}; }}
 QTabBar::tab:disabled {{ color: {FAINT}; }}
@@ -72,6 +72,7 @@ QFrame#rule {{ background: {FAINT}; min-height: 1px; max-height: 1px; }}
 QFrame#plots {{ background: {PLOT}; }}
 QFrame#banner {{ background: #3d241d; border: 1px solid {ALARM}; border-radius: 5px; }}
 QLabel#heading {{ color: {MUTED}; font-size: 11px; font-weight: bold; }}
+QLabel#stripe {{ background: {WINDOW}; }}
 QLabel#warning {{ color: {theme.WARNING}; font-size: 11px; }}
 QTabBar#heading::tab {{
     font-size: 11px; font-weight: bold; padding: 0 0 3px 0; margin-right: 16px;

@@ -29,6 +29,8 @@ from PyQt5.QtWidgets import (
 from rtlms.sources.channels import parse_channels
 from rtlms_gui.model.memory import Memory
 
+#: Stands for a figure that is not known.
+UNKNOWN = "\N{EM DASH}"
 #: In a row or a column, None is a gap that takes the spare room.
 Part = QWidget | QLayout | None
 

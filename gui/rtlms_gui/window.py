@@ -46,7 +46,7 @@ class Window(QMainWindow):
         self.setWindowTitle("rtlms")
         self.setWindowIcon(icon("logo", theme.ACCENT))
         self.setAcceptDrops(True)
-        self._memory = memory
+        self._memory, self._tuning = memory, tuning
         self.scene = Scene()
         self._numbers_due = 0.0
         self.sources, self.filter = SourcePanel(memory), FilterPanel(tuning)
@@ -67,7 +67,9 @@ class Window(QMainWindow):
         side, views = self.side, self.views
         shown = side.overlay.isChecked(), side.traces.run_shown.isChecked()
         needs = views.top.view.needs if views.top.isVisible() else Needs()
-        return Choices(*side.path, *shown, views.span.currentData(), needs)
+        return Choices(
+            *side.path, *shown, views.span.currentData(), needs, self._tuning.settings.calibration
+        )
 
     def turn_to_work(self) -> None:
         """The user asked for a run, so the greeting and the last run's messages make way."""
@@ -99,6 +101,8 @@ class Window(QMainWindow):
         found = chosen is not None and bool(chosen.taps.any())
         for action in (commands.store, commands.export_path, commands.export_response):
             action.setEnabled(found)
+        commands.report_room.setEnabled(any(each.taps.any() for each in scene.overlaid))
+        commands.uncalibrate.setEnabled(self._tuning.settings.calibration is not None)
         commands.export_picture.setEnabled(self.plots.isVisible())
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:

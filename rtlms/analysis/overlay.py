@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rtlms.analysis.known import band_means, fft_size
-from rtlms.analysis.response import Response
+from rtlms.analysis.response import Response, _microphone
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.snapshot import Snapshot
@@ -54,6 +54,7 @@ def group_delay_ms(
         -d phase / d omega = Re(conj(H) FFT(n h)) / |H|^2
 
     Both parts are summed over the band, so a notch, where the delay is wild, counts for little.
+    The microphone's own delay, by the settings' calibration, is taken out.
     """
     taps, rate = snapshot.path[mic - 1, reference - 1], snapshot.samplerate
     # Counted from the peak, which keeps float32 exact enough for a long path.
@@ -64,7 +65,11 @@ def group_delay_ms(
     half_band = 2 ** (0.5 / fraction) if fraction else 1 + 1e-6
     low, high = hz / half_band / (rate / 2), hz * half_band / (rate / 2)
     moment, power = (band_means((plain.conj() * each).real, low, high) for each in (ramped, plain))
-    return 1000 * (snapshot.ir_offset_samples + peak + moment / np.maximum(power, 1e-30)) / rate
+    delay_s = (snapshot.ir_offset_samples + peak + moment / np.maximum(power, 1e-30)) / rate
+    if calibration := snapshot.settings.calibration:
+        below, above = (_microphone(calibration, each * rate / 2) for each in (low, high))
+        delay_s += np.angle(above / below) / (np.pi * rate * (high - low))
+    return np.asarray(1000 * delay_s)
 
 
 def _shared(responses: Sequence[Response]) -> tuple[Floats, Floats, Floats]:

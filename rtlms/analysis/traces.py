@@ -13,15 +13,20 @@ import soxr
 
 from rtlms.analysis.arrivals import direct_sound
 from rtlms.analysis.known import fft_size
+from rtlms.analysis.response import _microphone
 from rtlms.arrays import Floats
 from rtlms.errors import UsageError
-from rtlms.settings import MAX_TAIL_MS
-from rtlms.snapshot import MicState, Snapshot
+from rtlms.settings import MAX_TAIL_MS, MIN_TAIL_MS, Calibration
+from rtlms.snapshot import ERROR_CELL_S, MicState, Snapshot
 
 #: A gate fades out over this last share of its length.
 GATE_TAPER = 0.25
 #: A pulse that is moved between the samples rings. So many are kept at each end for that.
 _RINGING = 64
+#: So does one from which a calibration is taken out, for about as long as its lowest period.
+_CALIBRATION_S = 0.05
+#: Even a hall's path has half of its energy so soon after its direct sound, and in this part of it.
+_EARLY_S, _EARLY_PART = 0.3, 0.1
 
 
 def single(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> Snapshot:
@@ -50,6 +55,23 @@ def single(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> Snapshot:
     )
 
 
+def calibrated(snapshot: Snapshot, calibration: Calibration | None) -> Snapshot:
+    """With this calibration in place of its own."""
+    if snapshot.settings.calibration is calibration:
+        return snapshot
+    return replace(snapshot, settings=replace(snapshot.settings, calibration=calibration))
+
+
+def is_impulsive(samples: Floats, samplerate: int) -> bool:
+    """Whether they are a pulse that dies away, as an impulse response is and a recording is not."""
+    energy = np.square(samples, dtype=float)
+    if not (np.isfinite(energy).all() and energy.any()):
+        return False
+    direct = round(direct_sound(samples, samplerate).tap)
+    early = min(_EARLY_S * samplerate, _EARLY_PART * (len(samples) - direct))
+    return bool(energy[: direct + round(early) + 1].sum() > energy.sum() / 2)
+
+
 def direct_ms(trace: Snapshot) -> float:
     """The lag of the direct sound."""
     tap = direct_sound(trace.path[0, 0], trace.samplerate).tap
@@ -70,7 +92,12 @@ def adjusted(trace: Snapshot, delay_ms: float = 0.0, gain: float = 1.0) -> Snaps
         delay_ms=None if mic.delay_ms is None else mic.delay_ms + delay_ms,
         echoes_ms=tuple(each + delay_ms for each in mic.echoes_ms),
     )
-    return _with(trace, taps, first, gain**2 * trace.response_error[0], mic)
+    moved = _with(trace, taps, first, gain**2 * trace.response_error[0], mic)
+    if (errors := trace.octave_error) is None:
+        return moved
+    cells = round((len(taps) - trace.path.shape[-1]) / 2 / trace.samplerate / ERROR_CELL_S)
+    errors = np.pad(gain**2 * errors, [(0, 0)] * 3 + [(cells, cells)], "edge")
+    return replace(moved, octave_error=errors)
 
 
 def gated(trace: Snapshot, gate_ms: float) -> Snapshot:
@@ -93,6 +120,8 @@ def gated(trace: Snapshot, gate_ms: float) -> Snapshot:
 
 def summed(traces: Sequence[Snapshot]) -> Snapshot:
     """The paths added lag for lag, at the lowest of their rates. Their squared errors add too."""
+    if len({each.settings.calibration for each in traces}) > 1:
+        traces = [_corrected(each) for each in traces]
     base = min(traces, key=lambda each: each.samplerate)
     rate = base.samplerate
     parts = [_at_rate(each, rate) for each in traces]
@@ -109,9 +138,25 @@ def summed(traces: Sequence[Snapshot]) -> Snapshot:
     hz = _grid_hz(base)
     error = np.sum([_error_at(each, hz) for each in traces], axis=0)
     peak_ms = 1000 * (first + int(np.abs(total).argmax())) / rate
-    mic = replace(base.mics[0], delay_ms=peak_ms, echoes_ms=())
+    mic = replace(base.mics[0], delay_ms=peak_ms, echoes_ms=(), measured=None)
     findings = tuple(dict.fromkeys(finding for each in traces for finding in each.findings))
-    return _with(replace(base, findings=findings), total, first, error, mic)
+    settings = replace(
+        base.settings, tail_ms=float(np.clip(1000 * length / rate, MIN_TAIL_MS, MAX_TAIL_MS))
+    )
+    return _with(replace(base, findings=findings, settings=settings), total, first, error, mic)
+
+
+def _corrected(trace: Snapshot) -> Snapshot:
+    """With its calibration taken out of the taps, so that it can join others' that differ."""
+    if (calibration := trace.settings.calibration) is None:
+        return trace
+    padded = np.pad(trace.path[0, 0], margin := round(_CALIBRATION_S * trace.samplerate))
+    size = fft_size(len(padded))
+    own = _microphone(calibration, np.fft.rfftfreq(size, 1 / trace.samplerate))
+    taps = np.fft.irfft(np.fft.rfft(padded, size) / own)
+    error = trace.response_error[0] / np.abs(_microphone(calibration, _grid_hz(trace))) ** 2
+    plain = calibrated(trace, None)
+    return _with(plain, taps, trace.ir_offset_samples - margin, error, trace.mics[0])
 
 
 def _grid_hz(trace: Snapshot) -> Floats:

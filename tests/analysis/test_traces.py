@@ -11,10 +11,20 @@ from scipy import signal
 from rtlms.analysis.learning import earlier_misalignment_db
 from rtlms.analysis.overlay import averaged, divided, group_delay_ms, referred
 from rtlms.analysis.response import frequency_response
-from rtlms.analysis.traces import adjusted, direct_ms, gated, single, summed
+from rtlms.analysis.traces import (
+    adjusted,
+    calibrated,
+    direct_ms,
+    gated,
+    is_impulsive,
+    single,
+    summed,
+)
 from rtlms.analysis.truth import TruePath, misalignment_db
 from rtlms.errors import UsageError
+from rtlms.settings import Calibration
 from rtlms.snapshot import Finding
+from rtlms.sources.simulated.synthetic import speech
 from tests.results import two_echoes
 
 quick = settings(derandomize=True, max_examples=25, deadline=None, database=None)
@@ -79,6 +89,24 @@ def test_sum_is_that_of_the_spectra_at_any_rates_and_lags(rate, first, second):
     total = summed([top, sub])
     np.testing.assert_allclose(spectrum(total), spectrum(sub) + spectrum(top), atol=3e-3)
     assert (total.response_error == 3).all()
+
+
+def test_each_parts_own_calibration_is_taken_out_of_a_sum_and_of_its_group_delay():
+    hz = np.geomspace(10, 8000, 400)
+    # A microphone that is 6 dB too loud, and 0.1 ms late.
+    late = Calibration("late", (*hz,), (20 * np.log10(2),) * len(hz), (*(-0.036 * hz),))
+    true = trace(speaker("low", hz=3000), 300)
+    heard = calibrated(adjusted(true, 0.1, 2), late)
+    np.testing.assert_allclose(spectrum(summed([heard, true])), 2 * spectrum(true), atol=5e-3)
+    np.testing.assert_allclose(group_delay_ms(heard, HZ), group_delay_ms(true, HZ), atol=5e-3)
+
+
+def test_a_halls_response_is_impulsive_and_a_recording_is_not():
+    noise = np.random.default_rng(0).normal(size=64_000)
+    assert is_impulsive(noise * 10 ** (-3 * np.arange(64_000) / 64_000), 16_000)
+    assert is_impulsive(speaker("low"), 16_000)
+    for recording in (noise, noise[:4000], speech(16_000, 3), speech(16_000, 1), 0 * noise):
+        assert not is_impulsive(recording, 16_000)
 
 
 def test_a_trace_less_itself_is_nothing_and_traces_far_apart_are_refused():

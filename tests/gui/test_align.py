@@ -35,7 +35,7 @@ def aligning(user, tmp_path):
     for seed, name in enumerate(("sub", "top")):
         measure(user, tmp_path, name, true_path(name), seed)
     user.press("2")
-    user.choose(user.views.frequency.smoothing, "1/24 octave")
+    user.choose(user.views.frequency.smoothing, "1/24 oct")
     user.analysed()
     return user
 
@@ -48,7 +48,6 @@ def test_the_predicted_sum_is_within_a_decibel_of_measuring_both(aligning, tmp_p
     apart_deg = read["sub"][1] - read["top"][1]
     assert abs(turned(apart_deg - np.angle(sub / top, deg=True))) < 5
     user.choose(traces.combination, "Sum")
-    user.choose(view.smoothing, "1/6 octave")
 
     # As they stand, then with the top delayed, then with it inverted as well.
     at_crossover = []
@@ -119,7 +118,7 @@ def test_traces_outlive_the_window_and_a_removal_can_be_undone(aligning, launch,
     # The first window is still open, as it is when it crashes.
     again = launch()
     again.press("2")
-    again.choose(again.views.frequency.smoothing, "1/24 octave")
+    again.choose(again.views.frequency.smoothing, "1/24 oct")
     again.type(again.views.frequency.reference.field, str(user.views.frequency.reference_ms))
     again.analysed()
     assert [each.name for each in again.window.scene.traces] == ["<b>Left sub"]
@@ -140,7 +139,7 @@ def test_a_gate_takes_the_reflection_out_of_the_response_and_its_export(
 ):
     user, views = analysed, analysed.views
     user.press("2")
-    user.choose(views.frequency.smoothing, "Unsmoothed")
+    user.choose(views.frequency.smoothing, "None")
     user.type(views.gate.field, "8")
     user.analysed()
     (x, faded), (_, solid) = drawn(views.frequency.magnitude, theme.MICS[0])

@@ -115,7 +115,7 @@ def test_response_is_that_of_the_two_taps_and_can_be_smoothed(analysed, recordin
         return 10 ** x[np.isfinite(y)], y[np.isfinite(y)]
 
     analysed.press("2")
-    analysed.choose(view.smoothing, "Unsmoothed")
+    analysed.choose(view.smoothing, "None")
     analysed.until(lambda: drawn(view.magnitude, FIRST) and len(trusted(view.magnitude)[0]) > 600)
     hz, magnitude = trusted(view.magnitude)
     true = recording.DIRECT + recording.REFLECTION * np.exp(-2j * np.pi * hz * 0.01)
@@ -124,7 +124,7 @@ def test_response_is_that_of_the_two_taps_and_can_be_smoothed(analysed, recordin
     hertz, level, _, trust = analysed.read_at(view, 2)
     assert (hertz, level, trust) == pytest.approx((100, 20 * np.log10(0.3), 100), abs=1.5)
 
-    analysed.choose(view.smoothing, "1/1 octave")
+    analysed.choose(view.smoothing, "1/1 oct")
     analysed.until(lambda: len(trusted(view.magnitude)[0]) < 600)
     hz, magnitude = trusted(view.magnitude)
     assert magnitude[hz > 1000] == pytest.approx(10 * np.log10(0.5**2 + 0.2**2), abs=0.3)
@@ -208,7 +208,7 @@ def test_without_an_echo_every_view_says_so_and_no_figure_is_given(user):
     assert [user.reads(name) for name in ("delay", "erle", "decay")] == [None] * 3
     assert "No echo" in user.findings
     assert not user.window.commands.export_path.isEnabled()
-    for key in "1234":
+    for key in "12340":
         user.press(key)
         user.until(lambda: "echo" in user.views.top.view.hint.text())
 
@@ -223,7 +223,7 @@ def test_sixteen_microphones_and_two_references_fit_at_1280_by_720(user, tmp_pat
     user.drop(tmp_path / "mic.wav", tmp_path / "ref.wav")
     user.wait_for_end()
     user.choose(user.window.side.path_choice, "Mic 16, ref 2")
-    for key in "987654321":
+    for key in "H0987654321":
         user.press(key)
         user.settle()
         assert (user.window.width(), user.window.height()) == (1280, 720)

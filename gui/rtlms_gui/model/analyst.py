@@ -9,7 +9,7 @@ import numpy as np
 
 from rtlms.analysis.learning import earlier_misalignment_db
 from rtlms.analysis.overlay import averaged, divided, group_delay_ms
-from rtlms.analysis.path import read_path
+from rtlms.analysis.path import read_octaves, read_path
 from rtlms.analysis.response import frequency_response
 from rtlms.analysis.traces import gated, single, summed
 from rtlms.analysis.truth import TruePath
@@ -30,6 +30,7 @@ class Needs:
     """What the visible view wants of every trace. The chosen one is always read."""
 
     reading: bool = False
+    octaves: bool = False
     response: bool = False
     fraction: float | None = None
     gate_ms: float | None = None
@@ -55,10 +56,12 @@ class Analyst:
             finished, self._job = self._job, None
             self.results = finished.result()
         same_needs = needs == self._asked[0]
-        if self._job or (same_needs and time.monotonic() < self._due):
-            return
         known = self.results if same_needs and truth is self._asked[1] else {}
-        if {each.trace.key for each in known.values()} == {each.key for each in traces}:
+        keys = {each.trace.key for each in known.values()}
+        stale = [each for each in traces if each.key not in keys]
+        # What the user has changed does not wait. A stream's next state does.
+        paced = all(each.live and each.slot in known for each in stale)
+        if self._job or not stale or (paced and time.monotonic() < self._due):
             return
         self._asked = needs, truth
 
@@ -95,9 +98,11 @@ def _round(
 
 def _analyse(trace: Trace, truth: TruePath | None, needs: Needs, old: Analysis | None) -> Analysis:
     result = _respond(trace, needs) if needs.response else Analysis(trace)
+    same = old if old and _same_result(old.trace, trace) else Analysis(trace)
     if trace.role == "chosen" or (needs.reading and trace.is_path):
-        same = old and old.reading and _same_result(old.trace, trace)
-        result = replace(result, reading=old.reading if old and same else read_path(*trace.path))
+        result = replace(result, reading=same.reading or read_path(*trace.path))
+    if needs.octaves and trace.is_path:
+        result = replace(result, octaves=same.octaves or read_octaves(*trace.path))
     if truth and trace.role == "chosen" and trace.taps.any():
         error_db = earlier_misalignment_db(trace.snapshot, truth, trace.mic, trace.truth_ahead_s)
         result = replace(result, misalignment_db=error_db)

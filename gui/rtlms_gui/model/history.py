@@ -45,8 +45,9 @@ class Profile:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Profile":
-        """Of the filter's coefficients, or of the result where only that was stored."""
-        snapshot = snapshot.momentary()
+        """Of the filter's coefficients, or else of the result: with a sweep, or if stored."""
+        if not any(mic.measured and mic.measured.swept for mic in snapshot.mics):
+            snapshot = snapshot.momentary()
         path, offset = snapshot.path, snapshot.ir_offset_samples
         peaks_db = envelope_db(path, WATERFALL_BINS)[1].astype(np.float16)
         edges = (1000 * (offset + tap - 0.5) / snapshot.samplerate for tap in (0, path.shape[-1]))

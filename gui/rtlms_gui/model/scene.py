@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from rtlms.analysis.octaves import RoomFigures
 from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import Response
 from rtlms.analysis.truth import TruePath
@@ -39,8 +40,13 @@ class Trace:
 
     @property
     def shown(self) -> "Trace":
-        """What the views of the filter draw. Figures and exports use the trace itself."""
-        return self._momentary if self.live and self.snapshot.coefficients else self
+        """What the views of the filter draw. Figures and exports use the trace itself.
+
+        A sweep's one tone teaches the filter nothing, so then they draw the result too.
+        """
+        measured = self.snapshot.mics[self.mic - 1].measured
+        follows = self.snapshot.coefficients and not (measured and measured.swept)
+        return self._momentary if self.live and follows else self
 
     @cached_property
     def _momentary(self) -> "Trace":
@@ -79,6 +85,7 @@ class Analysis:
     trace: Trace
     reading: PathReading | None = None
     misalignment_db: float | None = None
+    octaves: Mapping[int, RoomFigures] | None = None
     response: Response | None = None
     #: At the response's frequencies, on the path's own time axis.
     group_delay_ms: Floats | None = None

@@ -1,6 +1,5 @@
 """The stored traces, which are saved at every change, and what is made of them together."""
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,6 +14,7 @@ from rtlms.runs.traces import StoredTrace, delete_trace, load_trace, save_trace,
 from rtlms.snapshot import Snapshot
 from rtlms_gui import theme
 from rtlms_gui.model.scene import Combination, Trace
+from rtlms_gui.model.wording import unused_name
 
 MAX_TRACES = 64
 
@@ -46,9 +46,7 @@ class Shelf(QObject):
     def add(self, name: str, measured: Snapshot) -> None:
         if len(self.stored) >= MAX_TRACES:
             raise UsageError(f"{MAX_TRACES} traces are stored, which is the limit.\nRemove some.")
-        numbered = (f"{name} {number}" for number in itertools.count(2))
-        taken = {each.name for each in self.stored}
-        name = next(each for each in itertools.chain([name], numbered) if each not in taken)
+        name = unused_name(name, {each.name for each in self.stored})
         colour = min(theme.STORED, key=Counter(each.colour for each in self.stored).__getitem__)
         # One that comes after the combination was chosen is there to be compared with it.
         self._put([StoredTrace(measured, name, colour, combined=self.combination is None)])

@@ -1,10 +1,12 @@
 """What the user has put on view, and the scene that is made of it for each frame."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from rtlms.analysis.traces import calibrated
 from rtlms.reports.wording import clock
-from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND
+from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND, Calibration
+from rtlms.snapshot import Snapshot
 from rtlms_gui import theme
 from rtlms_gui.model.analyst import Analyst, Needs
 from rtlms_gui.model.history import History
@@ -24,6 +26,7 @@ class Choices:
     run_shown: bool
     span_s: float | None
     needs: Needs
+    calibration: Calibration | None
 
 
 class Stage:
@@ -33,6 +36,8 @@ class Stage:
         self.inspected_s: float | None = None
         self._shelf = shelf
         self._analyst = Analyst()
+        #: Snapshots of the last scene, each with itself under the chosen calibration.
+        self._calibrated: list[tuple[Snapshot, Snapshot]] = []
 
     def begin(self, history: History | None) -> None:
         """Turn to another run. The stored traces stay, to be compared with it."""
@@ -53,6 +58,7 @@ class Stage:
             moment = self.history.moment_at(self.inspected_s) or latest
         own: tuple[Trace, ...] = ()
         if moment:
+            moment = self._under(choices.calibration, moment)
             time_s = moment.time_s if moment.path_s is None else moment.path_s
             ahead_s = self.history.truth_ahead_s(time_s) if self.history else 0
             own = tuple(_traces(moment, choices, ahead_s))
@@ -76,6 +82,16 @@ class Stage:
             ),
             run_shown=choices.run_shown or not self._shelf.stored,
         )
+
+    def _under(self, calibration: Calibration | None, moment: Moment) -> Moment:
+        """A calibration holds for all of the run, also if it is chosen after its end."""
+        snapshots = [each for each in (moment.snapshot, moment.compared) if each]
+        known = {
+            id(old): new for old, new in self._calibrated if new.settings.calibration is calibration
+        }
+        made = [known.get(id(each)) or calibrated(each, calibration) for each in snapshots]
+        self._calibrated = [*zip(snapshots, made, strict=True)]
+        return replace(moment, snapshot=made[0], compared=made[1] if moment.compared else None)
 
 
 def _traces(moment: Moment, choices: Choices, ahead_s: float) -> Iterator[Trace]:

@@ -1,6 +1,8 @@
 """The library's messages and names in the window's terms."""
 
+import itertools
 import re
+from collections.abc import Container
 
 from rtlms.filters import registry
 from rtlms.filters.catalogue import Algorithm
@@ -54,6 +56,11 @@ def filter_names(first: Settings, second: Settings) -> tuple[str, str]:
 
     names = named(one, two), named(two, one)
     return names if names[0] != names[1] else (names[0], f"Second {names[1]}")
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    numbered = (f"{name} {number}" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in taken)
 
 
 def path_name(mic: int, reference: int, references: int) -> str:

@@ -29,11 +29,15 @@ class Commands:
         self.open = action("Open recordings…", "Ctrl+O", "Open one file or a pair", "open")
         self.open.setIconText("Open")
         self.open_run = action("Open a run folder…", "Ctrl+Shift+O")
+        self.open_responses = action("Open impulse responses as traces…", "Ctrl+I")
+        self.calibrate = action("Open a microphone's calibration…", "Ctrl+K")
+        self.uncalibrate = action("Use no calibration", "Ctrl+Shift+K")
         self.runs_folder = action("Choose where to record…", "")
         self.export_path = action("Export the impulse response…", "Ctrl+E")
         self.export_response = action("Export the frequency response…", "Ctrl+Shift+E")
         self.export_picture = action("Export a picture of the view…", "Ctrl+P")
         self.report_run = action("Write a report of this run…", "Ctrl+Shift+R")
+        self.report_room = action("Write a room report of the traces on view…", "Ctrl+Shift+T")
         self.quit = action("Quit", "Ctrl+Q")
 
         self.start = action("Start", "Space", "Start or stop the source", "start")
@@ -83,7 +87,7 @@ class Commands:
         self.welcome = action("Introduction", "F1", toggle=True)
 
         self.exports = [self.export_path, self.export_response, self.export_picture]
-        self.reports = [self.report_run]
+        self.reports = [self.report_run, self.report_room]
         self._menus(window)
         self._toolbar(window)
 
@@ -94,7 +98,8 @@ class Commands:
     def _menus(self, window: QMainWindow) -> None:
         menus = {
             "&File": [
-                [self.open, self.open_run],
+                [self.open, self.open_run, self.open_responses],
+                [self.calibrate, self.uncalibrate],
                 [self.runs_folder],
                 self.exports,
                 self.reports,

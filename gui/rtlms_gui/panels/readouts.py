@@ -3,16 +3,25 @@
 from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QWidget
 
-from rtlms.analysis.describe import FIGURES
 from rtlms.analysis.figure import NO_ECHO, Figure, withheld
 from rtlms.reports.wording import SILENT_DB, clock, figure_text, has_echo
 from rtlms.snapshot import MicState
 from rtlms_gui import theme
 from rtlms_gui.model.scene import Scene
 from rtlms_gui.model.wording import in_window_terms
-from rtlms_gui.widgets import Card, ShortLabel, column, holder, label, plain_tip, row, yielding
+from rtlms_gui.widgets import (
+    UNKNOWN,
+    Card,
+    ShortLabel,
+    column,
+    holder,
+    label,
+    plain_tip,
+    row,
+    yielding,
+)
 
-UNKNOWN = "\N{EM DASH}"
+UNMEASURED = "None has been gathered, so the path is the filter's own weights."
 #: In fewer pixels, five read-outs would lose digits, so one makes way.
 WIDTH_FOR_FIVE = 700
 
@@ -113,10 +122,10 @@ class Readouts(QWidget):
             self.drift.read(f"{ppm:+z.1f}", f"{ppm * 0.06:+z.2f} ms a minute")
 
         t20 = scene.reading.t20_s if scene.reading else Figure(None)
-        if scene.reading is None or t20.value is None:
+        if t20.value is None:
             self.decay.read(None, in_window_terms(t20.reason or ""))
         else:
-            self.decay.read(f"{t20.value:.2f}", _band(scene.reading.band_hz))
+            self.decay.read(f"{t20.value:.2f}", "At 500 Hz and 1 kHz")
 
 
 def _erle(erle_db: float | None) -> str | None:
@@ -133,18 +142,12 @@ def _whole_run_note(mic: MicState) -> str:
     return f"Worst {mic.worst.erle_db:z.0f} dB at {clock(mic.worst.start_s)}"
 
 
-def _band(band_hz: tuple[float, float] | None) -> str:
-    if band_hz is None:
-        return ""
-    start = f"{band_hz[0]:.0f} Hz" if band_hz[0] >= 1 else "Up"
-    return f"{start} to {band_hz[1] / 1000:.1f} kHz"
-
-
 class FigureRow(QWidget):
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.value = label()
-        self.setLayout(row(label(name), None, self.value))
+        self.value = ShortLabel()
+        self.value.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.setLayout(row(label(name), self.value, grows=self.value))
 
     def read(self, text: str | None, tip: str) -> None:
         self.value.setText(text or UNKNOWN)
@@ -156,11 +159,13 @@ class PathTable(QWidget):
     """A figure that is withheld shows a dash, and its tooltip says why."""
 
     ROWS = (
+        ("gathered", "Gathered for", "How much echo the measured path rests on."),
         ("polarity", "Polarity", "The sign of the direct sound."),
         ("erl_db", "Echo return loss", "How much quieter the echo is than the reference."),
         ("edt_s", "Early decay time", "The time to fall by 60 dB, from the first 10 dB."),
         ("c50_db", "Clarity C50", "The energy of the first 50 ms against the rest."),
         ("drr_db", "Direct to reverb", "The energy of the direct sound against the rest."),
+        ("calibration", "Calibration", "It is taken out of the frequency response."),
         ("truth", "Error to true path", "The energy of the path's error against its own."),
     )
 
@@ -171,13 +176,22 @@ class PathTable(QWidget):
         self.show_scene(Scene())
 
     def show_scene(self, scene: Scene) -> None:
-        analysis = scene.analysis
+        chosen, analysis = scene.chosen, scene.analysis
+        error_db = analysis.misalignment_db if analysis else None
+        measured = chosen.snapshot.mics[chosen.mic - 1].measured if chosen else None
+        calibration = chosen.snapshot.settings.calibration if chosen else None
+        others = {
+            "gathered": (_duration(measured.seconds), "") if measured else (None, UNMEASURED),
+            "calibration": (calibration.name if calibration else None, ""),
+            "truth": (None if error_db is None else f"{error_db:.1f} dB", ""),
+        }
         for key, _, tip in self.ROWS:
             figure: Figure = getattr(scene.reading, key, withheld(NO_ECHO))
-            if key in FIGURES:
-                text = figure_text({key: figure.value}, key)
-            else:
-                figure = Figure(analysis.misalignment_db if analysis else None)
-                text = None if figure.value is None else f"{figure.value:.1f} dB"
-                self.rows[key].setVisible(scene.truth is not None)
-            self.rows[key].read(text, f"{tip} {figure.reason or ''}")
+            text, reason = others.get(key) or (figure_text({key: figure.value}, key), figure.reason)
+            self.rows[key].read(text, f"{tip} {reason or ''}")
+        self.rows["truth"].setVisible(scene.truth is not None)
+        self.rows["calibration"].setVisible(calibration is not None)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else clock(seconds)

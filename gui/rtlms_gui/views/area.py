@@ -11,9 +11,11 @@ from rtlms_gui.model.memory import Memory
 from rtlms_gui.model.scene import Scene
 from rtlms_gui.views.adaptation import AdaptationView, MisalignmentView
 from rtlms_gui.views.decay import DecayView
+from rtlms_gui.views.distortion import DistortionView
 from rtlms_gui.views.frequency import FrequencyView
 from rtlms_gui.views.impulse import MIN_GATE_MS, ImpulseView
 from rtlms_gui.views.levels import LevelsView
+from rtlms_gui.views.octaves import OctavesView
 from rtlms_gui.views.pane import Pane
 from rtlms_gui.views.spectrogram import SpectrogramView
 from rtlms_gui.views.view import View
@@ -59,7 +61,16 @@ class ViewArea(QSplitter):
         self.decay, self.waterfall = DecayView(), WaterfallView()
         self.levels, self.waveform, self.adaptation = LevelsView(), WaveformView(), AdaptationView()
         self.spectrogram, self.misalignment = SpectrogramView(), MisalignmentView()
-        upper = self.impulse, self.frequency, self.decay, self.waterfall
+        self.octaves, self.distortion = OctavesView(), DistortionView()
+        # The shown view is remembered by its place, so new ones come last.
+        upper = (
+            self.impulse,
+            self.frequency,
+            self.decay,
+            self.waterfall,
+            self.octaves,
+            self.distortion,
+        )
         lower = self.levels, self.waveform, self.adaptation, self.spectrogram, self.misalignment
         self.top = Pane("upper", upper, [], memory)
         self.bottom = Pane("lower", lower, [self.back, self.span], memory)

@@ -4,6 +4,7 @@ import math
 
 import pyqtgraph as pg
 
+from rtlms.analysis.octaves import NOMINAL_HZ
 from rtlms.analysis.spectrogram import hertz, mel
 from rtlms.reports.wording import clock
 from rtlms_gui import theme
@@ -96,6 +97,20 @@ class FrequencyAxis(Axis):
             return hertz_text(hz)
 
         return [text(round(10**value, 3)) for value in values]
+
+
+class OctaveAxis(Axis):
+    """Each of the room's octaves at its number."""
+
+    def __init__(self, unit: str) -> None:
+        super().__init__(unit)
+        self.setGrid(False)
+
+    def tickValues(self, low: float, high: float, size: float) -> Ticks:
+        return [(1, [*range(len(NOMINAL_HZ))])]
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        return [hertz_text(hz) for hz in NOMINAL_HZ]
 
 
 class MelAxis(Axis):

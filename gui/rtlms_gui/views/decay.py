@@ -6,15 +6,11 @@ from rtlms.analysis.path import PathReading
 from rtlms_gui import theme
 from rtlms_gui.model.analyst import Needs
 from rtlms_gui.model.scene import Scene
-from rtlms_gui.views.annotations import Band, Mark
-from rtlms_gui.views.axes import Axis
+from rtlms_gui.views.axes import Axis, hertz_text
 from rtlms_gui.views.cursor import Reading
 from rtlms_gui.views.impulse import NO_PATH
 from rtlms_gui.views.plot import Plot
 from rtlms_gui.views.view import Legend, View, nearest
-
-#: The levels between which T20 is fitted.
-T20_RANGE_DB = (-5, -25)
 
 
 class DecayView(View):
@@ -40,19 +36,13 @@ class DecayView(View):
                 legend.insert(0, (trace.name, trace.colour))
         if traces := scene.overlaid:
             self.follow_x((0, max(trace.snapshot.settings.tail_ms for trace in traces)))
-        chosen = self._subject()
+        subject = self._subject()
         if not legend:
-            self.say((chosen and chosen.t20_s.reason) or NO_PATH)
-        if chosen is None or chosen.t20_s.value is None:
-            self.plot.bands.set([])
-            self.plot.marks.set([])
-            return legend
-        start, end = (nearest(chosen.decay_db, level) for level in T20_RANGE_DB)
-        start_ms, end_ms = chosen.decay_ms[start], chosen.decay_ms[end]
-        self.plot.bands.set([Band(start_ms, end_ms, theme.SHADE, 0.16)])
-        text = f"T20 {chosen.t20_s.value:.2f} s"
-        self.plot.marks.set([Mark(end_ms, text, theme.TEXT, chosen.decay_db[end])])
-        return [*legend, ("T20 range", theme.SHADE)]
+            self.say((subject and subject.drr_db.reason) or NO_PATH)
+        elif subject and subject.band_hz:
+            low, high = map(round, subject.band_hz)
+            legend.append((f"From {hertz_text(low)} to {hertz_text(round(high, -2))}", theme.LINE))
+        return legend
 
     def read_out(self, plot: Plot, x: float, y: float) -> str:
         reading = self._subject()

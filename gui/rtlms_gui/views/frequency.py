@@ -63,7 +63,7 @@ class FrequencyView(View):
         for plot in (self.phase, self.delay):
             self.body.setStretchFactor(plot.widget, 4)
             plot.widget.setMinimumHeight(76)
-        smoothings = [(f"1/{each} octave", each) for each in FRACTIONS] + [("Unsmoothed", None)]
+        smoothings = [(f"1/{each} oct", each) for each in FRACTIONS] + [("None", None)]
         self.smoothing = choice("Fractional-octave smoothing", smoothings, 6)
         self.below = choice(
             "Phase: of all traces from one time reference, so that they can be compared.\n"
@@ -176,7 +176,7 @@ class FrequencyView(View):
         elif own or found:
             trace, response = max(own or [(found[0][0].trace, found[0][1])], key=_sharpness)
             self.reference_ms = response.delay_ms - trace.moved_ms
-            self.reference.suggest(f"{self.reference_ms:z.2f} ms")
+            self.reference.suggest(f"{self.reference_ms:z.2f}")
         mode = self.below.currentData()
         for analysis, response in found:
             trace, delays = analysis.trace, analysis.group_delay_ms

@@ -11,7 +11,7 @@ from rtlms.snapshot import Processed
 from rtlms_gui import theme
 from rtlms_gui.model.history import FIELDS, SOUNDINGS
 from rtlms_gui.views.axes import NameAxis
-from rtlms_gui.views.plot import Plot
+from rtlms_gui.views.plot import MARGINS, Plot
 
 #: From the top. The last two belong to a processed signal.
 LANES = {"Echo": theme.SHADE, "Near": theme.WARNING, "Leak": theme.ALARM, "Cut": theme.PROCESSED}
@@ -25,7 +25,7 @@ class Lanes(Plot):
     def __init__(self) -> None:
         self._names = NameAxis()
         super().__init__("", left=self._names)
-        self.item.layout.setContentsMargins(4, 2, 14, 0)
+        self.item.layout.setContentsMargins(MARGINS[0], 2, MARGINS[2], 0)
         self.item.hideAxis("bottom")
         self.image = self.add(pg.ImageItem(axisOrder="row-major"))
         #: For each lane by its name, the share at each pixel.

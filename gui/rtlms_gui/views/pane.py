@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from PyQt5.QtCore import Qt
 from PyQt5.QtWidgets import QStackedWidget, QWidget
 
 from rtlms_gui.model.memory import Memory
@@ -18,6 +19,8 @@ class Pane(QWidget):
         self.views = views
         tips = (f"{view.tip} ({view.key})\n{view.handling}" for view in views)
         self.tabs = tabs(*zip((view.tab for view in views), tips, strict=True))
+        self.tabs.setUsesScrollButtons(False)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
         self._stack = QStackedWidget()
         self._controls = dict.fromkeys(each for view in views for each in view.tools)
         for view in views:
@@ -25,7 +28,7 @@ class Pane(QWidget):
             for option, control in view.options.items():
                 self._controls[control] = None
                 remember(memory, f"views/{option}", control)
-        header = row(self.tabs, None, *self._controls, *extras)
+        header = row(self.tabs, None, *self._controls, *extras, spacing=3)
         self.setLayout(column(header, self._stack, spacing=2))
         self._scene = Scene()
         self.tabs.currentChanged.connect(self._turn)

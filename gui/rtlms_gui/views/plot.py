@@ -16,6 +16,8 @@ from rtlms_gui.views.annotations import Bands, Marks
 from rtlms_gui.views.axes import Axis
 
 AXIS_WIDTH = 56
+#: Left, top, right and bottom.
+MARGINS = (4, 4, 14, 3)
 BOLD_WIDTH, MAX_BOLD_POINTS = 1.4, 620
 Span = tuple[float, float]
 
@@ -83,7 +85,7 @@ class Plot(QObject):
         self.widget.setMinimumHeight(50)
         self.item = self.widget.getPlotItem()
         self.item.hideButtons()
-        self.item.layout.setContentsMargins(4, 4, 14, 3)
+        self.item.layout.setContentsMargins(*MARGINS)
         self.box.disableAutoRange()
         self.box.setMouseEnabled(x=True, y=False)
         self.item.getAxis("left").setWidth(AXIS_WIDTH)
@@ -103,7 +105,8 @@ class Plot(QObject):
         self.widget.installEventFilter(self)
 
     def set_y_title(self, title: str) -> None:
-        self.item.getAxis("left").setLabel(title, color=theme.MUTED, **{"font-size": "11px"})
+        if title != (axis := self.item.getAxis("left")).labelText:
+            axis.setLabel(title, color=theme.MUTED, **{"font-size": "11px"})
 
     def add(self, item: Any, z: float = 0) -> Any:
         item.setZValue(z)

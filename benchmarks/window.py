@@ -39,7 +39,7 @@ SIZES = [(8000, 1, 5), (48_000, 1, 2000), (48_000, 8, 256), (16_000, 16, 256), (
 #: Sample rate, microphones, and the length in seconds.
 FILES = [(16_000, 1, 1), (48_000, 16, 20), (16_000, 1, 3600)]
 #: The keys of the upper and the lower view, which together are all that noise on a device has.
-VIEWS = ["15", "26", "37", "48"]
+VIEWS = ["15", "26", "37", "48", "05"]
 #: These have something new in every frame. The others have not, and are made to draw afresh.
 MOVING = "124"
 #: No multiple of the frame's length, so that input meets every part of a frame.

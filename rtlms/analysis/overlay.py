@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rtlms.analysis.known import band_means, fft_size
-from rtlms.analysis.response import Response, _microphone
+from rtlms.analysis.response import Response, microphone_response
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.snapshot import Snapshot
@@ -67,7 +67,7 @@ def group_delay_ms(
     moment, power = (band_means((plain.conj() * each).real, low, high) for each in (ramped, plain))
     delay_s = (snapshot.ir_offset_samples + peak + moment / np.maximum(power, 1e-30)) / rate
     if calibration := snapshot.settings.calibration:
-        below, above = (_microphone(calibration, each * rate / 2) for each in (low, high))
+        below, above = (microphone_response(calibration, each * rate / 2) for each in (low, high))
         delay_s += np.angle(above / below) / (np.pi * rate * (high - low))
     return np.asarray(1000 * delay_s)
 

@@ -13,7 +13,7 @@ import soxr
 
 from rtlms.analysis.arrivals import direct_sound
 from rtlms.analysis.known import fft_size
-from rtlms.analysis.response import _microphone
+from rtlms.analysis.response import microphone_response
 from rtlms.arrays import Floats
 from rtlms.errors import UsageError
 from rtlms.settings import MAX_TAIL_MS, MIN_TAIL_MS, Calibration
@@ -152,9 +152,9 @@ def _corrected(trace: Snapshot) -> Snapshot:
         return trace
     padded = np.pad(trace.path[0, 0], margin := round(_CALIBRATION_S * trace.samplerate))
     size = fft_size(len(padded))
-    own = _microphone(calibration, np.fft.rfftfreq(size, 1 / trace.samplerate))
+    own = microphone_response(calibration, np.fft.rfftfreq(size, 1 / trace.samplerate))
     taps = np.fft.irfft(np.fft.rfft(padded, size) / own)
-    error = trace.response_error[0] / np.abs(_microphone(calibration, _grid_hz(trace))) ** 2
+    error = trace.response_error[0] / np.abs(microphone_response(calibration, _grid_hz(trace))) ** 2
     plain = calibrated(trace, None)
     return _with(plain, taps, trace.ir_offset_samples - margin, error, trace.mics[0])
 

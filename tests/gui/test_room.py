@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from rtlms.sources.device.probe import sweep
-from rtlms.sources.simulated.synthetic import convolve
+from rtlms.sources.simulated.synthetic import convolve, room_response
 from rtlms_gui import theme
 from scenes.rooms import true_figures
 from tests.gui.user import drawn, numbers
@@ -64,7 +64,7 @@ def test_a_sweep_shows_its_harmonics_and_how_long_it_gathered(user, tmp_path):
     played = np.pad(amplitude / np.sqrt(2) * sweep(RATE), (RATE // 2, RATE))
     bent = played + second * played**2 + third * played**3
     noise = np.random.default_rng(0).normal(0, 1e-6, len(played))
-    heard = convolve(bent, np.r_[np.zeros(480), 0.5]) + noise
+    heard = convolve(bent, np.pad(room_response(RATE, 0.1, t60_s=0.1)[0], (480, 0))) + noise
     soundfile.write(tmp_path / "sweep.wav", np.c_[played, heard], RATE, "FLOAT")
     user.drop(tmp_path / "sweep.wav")
     user.wait_for_end()
@@ -72,7 +72,7 @@ def test_a_sweep_shows_its_harmonics_and_how_long_it_gathered(user, tmp_path):
     assert gathered_s == pytest.approx(4, abs=1)
     user.tab(user.views.top.tabs, "Distortion")
     user.controller.refresh()
-    read = user.read_all(user.views.distortion, np.log10(500))
+    read = user.read_all(user.views.distortion, np.log10(1600))
     shares = {"Mic 1, 2nd": second * amplitude / 2, "Mic 1, 3rd": third * amplitude**2 / 4}
     for name, share in shares.items():
         assert read[name] == [

@@ -9,6 +9,7 @@ from PyQt5.QtCore import QPoint
 
 from rtlms.sources.simulated.synthetic import convolve, room_response
 from rtlms_gui import theme
+from scenes.rooms import true_figures
 from tests.gui.user import LEFT, drawn, marks
 
 EXAMPLES = Path(__file__).parents[2] / "recordings"
@@ -151,7 +152,8 @@ def test_decay_and_drift_of_a_known_room(user, tmp_path):
     played = noise(128_000)
     user.drop(take(tmp_path, played, np.roll(convolve(played, path), 320) + noise(128_000, 1e-5)))
     user.wait_for_end()
-    assert user.reads("decay") == pytest.approx(0.2, abs=0.02)
+    middle_s = np.mean([true_figures(path, 16_000)[hz]["t20_s"] for hz in (500, 1000)])
+    assert user.reads("decay") == pytest.approx(middle_s, abs=0.01)
     assert user.window.side.path_table.rows["polarity"].value.text() == "normal"
     user.press("3")
     view = user.views.decay

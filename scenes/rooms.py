@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
+from scipy.optimize import minimize_scalar
 from scipy.signal import csd, fftconvolve, welch
 
 from rtlms.sources.device.probe import PINK_CORNER_HZ
@@ -34,6 +35,14 @@ class Recording:
         truth = self.truth[self.lags]
         return 10 * np.log10(np.sum((whole[self.lags] - truth) ** 2) / (truth @ truth))
 
+    def overstated_db(self, snapshot):
+        """The error that a snapshot states over its true one, at the frequencies where it does."""
+        path, stated = snapshot.path[0, 0], snapshot.response_error[0]
+        truth = np.pad(self.truth, len(path))[len(path) + snapshot.ir_offset_samples :][: len(path)]
+        errors = np.abs(rfft(path - truth, 4 * len(path))) ** 2
+        stated = stated[np.round(np.linspace(0, len(stated) - 1, len(errors))).astype(int)]
+        return 10 * np.log10(stated[known := np.isfinite(stated)].sum() / errors[known].sum())
+
     def deconvolution_db(self):
         """Regularised FFT deconvolution, with whichever regularisation errs least."""
         size = next_fast_len(len(self.mic) + self.lags.stop, real=True)
@@ -54,7 +63,7 @@ class Recording:
         return min(errors)
 
 
-def record(signal, response, samplerate, snr_db, tail_s, talk=None, seed=0):
+def record(signal, response, samplerate, snr_db, tail_s, talk=None, seed=99):
     """`signal` played in a room, in white noise. `talk` is as loud as the echo, for a third of it.
 
     The recording goes on until the echo has ended, which FFT deconvolution needs.
@@ -71,6 +80,19 @@ def record(signal, response, samplerate, snr_db, tail_s, talk=None, seed=0):
     first = latency - round(LEAD_S * samplerate)
     lags = slice(first, first + tail - round(SHORTER_S * samplerate))
     return Recording(samplerate, reference, mic, truth, lags)
+
+
+def shifted_error_db(path, response):
+    """A path's error at whichever delay fits best, as under drift each moment has its own."""
+    size = 2 * next_fast_len(len(path) + len(response), real=True)
+    found, truth = rfft(path.astype(float), size), rfft(response.astype(float), size)
+    whole, turn = irfft(found * truth.conj()).argmax(), np.linspace(0, np.pi, len(truth))
+
+    def error(part):
+        return np.sum(np.abs(found - truth * np.exp(-1j * turn * (whole + part))) ** 2)
+
+    least = minimize_scalar(error, bounds=(-1, 1), options={"xatol": 1e-6}).fun
+    return 10 * np.log10(least / np.sum(np.abs(truth) ** 2))
 
 
 def true_figures(response, samplerate):

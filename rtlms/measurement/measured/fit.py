@@ -14,16 +14,24 @@ from rtlms.arrays import Floats
 from rtlms.measurement.measured.groups import reweighted
 from rtlms.measurement.measured.harmonics import harmonics_in
 from rtlms.measurement.measured.information import TINY, Information
-from rtlms.measurement.measured.noise import around, hidden_talker, nearby, noise_power
+from rtlms.measurement.measured.noise import (
+    OUTLIER,
+    around,
+    hidden_talker,
+    nearby,
+    noise_floor,
+    noise_power,
+)
 from rtlms.measurement.measured.posterior import Evidence, Posterior
 from rtlms.measurement.measured.regressors import Regressors
 from rtlms.measurement.measured.solver import NormalEquations
 from rtlms.measurement.measured.take import Take
 from rtlms.measurement.measured.timing import lateness
 
-#: Passes end when one gains less than this share of the noise in the solution.
-MOST_PASSES, CONVERGED = 12, 0.2
-#: With no path to start from, all is residual, and the first pass takes this share of it for noise.
+#: Passes end when one gains less than this share of the noise in the solution, and leaves that
+#: share of the stated error.
+MOST_PASSES, CONVERGED, STEADY_SHARE = 12, 0.2, 0.7
+#: With no path to start from, all is residual, and at least this share is taken for noise.
 FIRST_NOISE = 0.03
 #: A new path is rough, and its error must not be taken for a talker and left out. So this share of
 #: its echo is allowed for at first, and that much less with each pass: deterministic annealing.
@@ -89,8 +97,9 @@ class Fit:
     def converge(self) -> None:
         retimed = False
         for number in range(MOST_PASSES):
-            gain = self._step()
-            if gain < CONVERGED and not retimed and (self._earlier or number > 1):
+            before, gain = self._error.sum(), self._step()
+            steady = self._earlier or (number > 1 and self._error.sum() > STEADY_SHARE * before)
+            if gain < CONVERGED and steady and not retimed:
                 return
             self._rough *= ANNEALING
             retimed = self._retime()
@@ -101,8 +110,7 @@ class Fit:
         take, grid = self._take, self._grid
         kept = self._usable * (np.arange(len(self._usable)) <= (take.kept - take.start) / grid.hop)
         weights = self._weights * kept[:, None]
-        whole = self._own and take.kept == take.stop
-        information = self._linearised()[0] if whole else self.regressors.information(weights)
+        information = self.regressors.information(weights)
         target = self.regressors.correlate(self._residual * weights) + information.times(self._mean)
         mic, echo, residual = (power * kept for power in self._powers())
         sounding = echo > SOUNDING_SHARE * echo.mean()
@@ -133,21 +141,22 @@ class Fit:
         offset = usable @ self._residual[:, 0].real / (usable.sum() + TINY)
         constant = rfft(grid.window) * (offset / grid.window.sum())  # the microphone's own DC
         self._mic, self._residual = self._mic - constant, self._residual - constant
-        power, cold = grid.power(self._residual), not self._mean.any()
-        misfit = self._misfit = self.regressors.echo_power(self._error)
+        power, misfit = grid.power(self._residual), self.regressors.echo_power(self._error)
+        self._misfit = misfit
         leverage = np.minimum(misfit * (0 if fitted_with is None else fitted_with), 0.95)
-        if self._rough:
-            echo = power if cold else self._rough * grid.power(self._mic - self._residual)
-            misfit = misfit + nearby(echo)
-            if fitted_with is not None:  # what lay under the last floor has been shrunk away
+        if not self._mean.any():
+            noise = noise_floor(power, usable, nearby(power) / OUTLIER, leverage, FIRST_NOISE)
+        else:
+            if self._rough:
+                misfit = misfit + self._rough * nearby(grid.power(self._mic - self._residual))
+            if self._rough and fitted_with is not None:  # what lay under that floor was shrunk away
                 misfit += 0.5 / (fitted_with.max(axis=0) + TINY)
-        noise = noise_power(power, usable, misfit, leverage, min(self._rough, 1.0))
-        if cold:
-            noise *= FIRST_NOISE
-        elif self._take.swept:
-            usual = np.median(noise, axis=0) + misfit
-            talker = hidden_talker(power, grid.power(self._mic), usual, leverage, grid.samplerate)
-            noise = np.maximum(noise, talker)
+            noise = noise_power(power, usable, misfit, leverage, self._rough)
+            if self._take.swept:
+                usual, mic = np.median(noise, axis=0) + misfit, grid.power(self._mic)
+                noise = np.maximum(
+                    noise, hidden_talker(power, mic, usual, leverage, grid.samplerate)
+                )
         self._weights: Floats = usable[:, None] / (noise + self._least)
         self._own: tuple[Information, Floats] | None = None
 
@@ -155,7 +164,7 @@ class Fit:
         """The take's own information and gradient, for the present weights."""
         if self._own is None:
             gradient = self.regressors.correlate(self._residual * self._weights)
-            self._own = self.regressors.information(self._weights), gradient
+            self._own = self.regressors.information(self._weights, cautious=True), gradient
         return self._own
 
     def _step(self) -> float:

@@ -18,12 +18,12 @@ from rtlms.measurement.measured.solution import Solution, advanced
 from rtlms.measurement.measured.sweeps import SweepDetector
 from rtlms.measurement.measured.take import Take
 from rtlms.measurement.steady_path import STEADY, HeldPath
-from rtlms.settings import DEFAULT_ALGORITHM
+from rtlms.settings import DEFAULT_ALGORITHM, MAX_DELAY_MS
 from rtlms.tracking.interval import Interval
 
-#: A take lasts so long, and at least so many tails. The first of a sweep must hold all of a long
-#: one, or several short ones to show their drift.
-TAKE_S, TAKE_TAILS, FIRST_SWEPT_S = 10.0, 4, 36.0
+#: A take lasts so long, and at least so many tails. The first of sweeps holds several, to show
+#: their drift. A long one is not cut, up to the last time: its two parts would share no frequency.
+TAKE_S, TAKE_TAILS, FIRST_SWEPT_S, LONGEST_S = 10.0, 4, 24.0, 130.0
 #: It ends this long ago, as tracking dates a change some time after it. A take's result is due
 #: when that time has passed again.
 HINDSIGHT_S = 2.0
@@ -88,6 +88,9 @@ class Gathering:
         taps = now.estimate.weights.shape[2]
         seconds = FIRST_SWEPT_S if self.swept and not self._jobs else TAKE_S
         end = self._start + max(round(seconds * self._rate), TAKE_TAILS * taps)
+        if self.swept:
+            heard = self._sweeps.long_at + round(MAX_DELAY_MS * self._rate / 1000) + 2 * taps
+            end = max(end, min(heard, self._start + round(LONGEST_S * self._rate)))
         if now.final:
             self._close(now.stop, now.stop, due=0)
         elif now.stop >= end + HINDSIGHT_S * self._rate:

@@ -13,8 +13,8 @@ FLOOR_ROUNDS = 3
 VOICE_HZ, SPEECH_CORNER_HZ, PEAKINESS, SYLLABLE = (100.0, 4000.0), 600.0, 40.0, 8
 #: The microphone holds all of it, within this many times its neighbourhood's power.
 CREST = 5.0
-#: A talker lifts this share of that band above the noise. A sweep's harmonics lift less.
-TALKER_SHARE = 0.15
+#: A talker lifts this share of that band above the noise, and above harmonics of up to that share.
+TALKER_SHARE, DISTORTION = 0.15, 0.01
 
 
 def around(values: Floats, axis: int, reach: int) -> Floats:
@@ -35,17 +35,15 @@ def nearby(power: Floats) -> Floats:
     return around(around(power, 0, 1), 1, 2)
 
 
-def noise_power(
-    residual: Floats, usable: Floats, misfit: Floats, leverage: Floats, least_share: float
+def noise_floor(
+    residual: Floats, usable: Floats, excess: Floats, leverage: Floats, least_share: float
 ) -> Floats:
-    """From the residual's power in each cell, (frames, bins), over the `usable` frames.
+    """The residual's mean power, (bins,), over the cells whose `excess` does not lie above that.
 
-    `misfit` is the power that the path's own error may put there. `leverage` is the share of a
-    cell's noise that the fit has absorbed. The floor is a mean over the cells that do not stand
-    out of it, and at least `least_share` of the mean over all.
+    Only the `usable` frames count. `leverage` is the share of a cell's noise that the fit has
+    absorbed. The floor is at least `least_share` of the mean over all cells.
     """
-    local = nearby(residual)
-    excess, kept = local * np.float32(1 / OUTLIER) - misfit, 1 - leverage
+    kept = 1 - leverage
 
     def mean(counted: Floats) -> Floats:
         total, count = (np.einsum("tf,tf->f", counted, each) for each in (residual, kept))
@@ -55,6 +53,16 @@ def noise_power(
     least = least_share * floor
     for _ in range(FLOOR_ROUNDS):
         floor = np.maximum(mean((excess <= floor) * usable[:, None]), least)
+    return floor
+
+
+def noise_power(
+    residual: Floats, usable: Floats, misfit: Floats, leverage: Floats, least_share: float
+) -> Floats:
+    """In each cell, (frames, bins). `misfit` is what the path's own error may put there."""
+    local = nearby(residual)
+    excess = local * np.float32(1 / OUTLIER) - misfit
+    floor = noise_floor(residual, usable, excess, leverage, least_share)
     return np.where(excess <= floor, floor, local)
 
 
@@ -68,8 +76,14 @@ def hidden_talker(
     """
     hz = np.linspace(0, samplerate / 2, residual.shape[1], dtype=np.float32)
     shape, voice = 1 / (1 + (hz / SPEECH_CORNER_HZ) ** 3), slice(*np.searchsorted(hz, VOICE_HZ))
-    excess = np.maximum(around(residual[:, voice], 1, 2) - OUTLIER * usual[:, voice], 0)
+    heard, bins = nearby(mic), np.arange(len(hz))[voice]
+    tone = np.maximum(heard - OUTLIER * nearby(residual), 0)
+    harmonics = DISTORTION * sum(
+        tone[:, np.round(bins / order).astype(int)] for order in range(2, 6)
+    )
+    excess = around(residual[:, voice], 1, 2) - OUTLIER * (usual[:, voice] + harmonics)
+    excess = np.maximum(excess, 0)
     talking = np.mean(excess > 0, axis=1) > TALKER_SHARE
     level = talking * excess.sum(axis=1) / ((1 - leverage[:, voice]) @ shape[voice] + 1e-9)
     most = PEAKINESS * around(level, 0, SYLLABLE)[:, None] * shape
-    return np.asarray(np.minimum(most, CREST * nearby(mic)))
+    return np.asarray(np.minimum(most, CREST * heard))

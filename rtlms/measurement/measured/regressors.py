@@ -50,14 +50,20 @@ class Regressors:
         power = irfft(spread, self._span, axis=0)[grid.lags : self._cells.shape[1]]
         return grid.fine(np.maximum(power, 0).astype(np.float32))
 
-    def information(self, weights: Floats) -> Information:
+    def information(self, weights: Floats, cautious: bool = False) -> Information:
         """X' N⁻¹ X for these weights, 1 / N.
 
         Each moment of the reference gets the mean weight of the moments at which it is heard.
+        That is little for the last ones, though their first lags are fully heard, and a Newton
+        step would overshoot there. A `cautious` one takes the weights as going on past the end.
         """
         grid, lags = self.grid, self.grid.lags
-        sums = np.cumsum(np.pad(weights, ((lags + 1, lags), (0, 0))), axis=0, dtype=float)
+        padded = np.pad(weights, ((lags + 1, lags), (0, 0)))
+        if cautious:
+            padded[-lags:] = weights[-4:].max(axis=0)
+        sums = np.cumsum(padded, axis=0, dtype=float)
         mean = np.maximum(sums[lags + 1 :] - sums[: -lags - 1], 0) / (lags + 1)
+        mean[-1] = 0  # a hard end would spread over all frequencies
         weighted = grid.signal(self._cells * np.sqrt(mean, dtype=np.float32))
         late = rfft(
             np.pad(grid.coarse(weights).astype(float), ((lags, 0), (0, 0))), self._span, axis=0

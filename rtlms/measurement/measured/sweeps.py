@@ -17,11 +17,15 @@ TONE_CREST = 1.7, 2.6
 IRREGULARITY = 0.3
 #: It glides if its frequency changes by this share in an interval, as a sweep of minutes does.
 GLIDE = 0.003
+#: A sweep is long once it has lasted so long.
+LONG_S = 8.0
 #: The correlation is whitened in bands of this width.
 BAND_HZ = 20.0
 #: An echo's peak stands so many standard deviations above the lags before it, where chance reaches
 #: five. Within that time before it, an arrival is whatever has this share of its height.
 LEAST_PEAK, BEFORE_S, ARRIVAL_SHARE = 9.0, 0.05, 0.25
+#: A sweep that repeats has peaks of over this share a round apart. The shortest delay is taken.
+ALIKE = 0.6
 LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
 DRIFT_SIGMAS = 5.0
 
@@ -31,6 +35,8 @@ class SweepDetector:
 
     def __init__(self) -> None:
         self._energy = self._gliding = self._half_period = 0.0
+        #: The frame at which a long sweep last sounded, and at which the present one began.
+        self.long_at = self._began = 0
 
     @property
     def swept(self) -> bool:
@@ -51,6 +57,10 @@ class SweepDetector:
             self._energy += levels.power
         if before and self._half_period and abs(self._half_period / before - 1) > GLIDE:
             self._gliding += levels.power
+        if not (before and 0.5 < self._half_period / before < 2):
+            self._began = now.start
+        elif now.stop - self._began > LONG_S * now.samplerate:
+            self.long_at = now.stop
 
 
 def locate(take: Take) -> Start | None:
@@ -67,7 +77,7 @@ def locate(take: Take) -> Start | None:
     for m in range(len(take.held)):
         heard = _whitened(take.heard(m)[0][None], size, rate).conj()
         heights = np.abs(irfft(played * heard)[:, highest - lowest :: -1]).max(axis=0)
-        if arrival := _first_arrival(heights, rate):
+        if arrival := _first_arrival(heights, (given or 0) - lowest, rate):
             found.append((*arrival, m))
     if not found:
         return None
@@ -91,9 +101,11 @@ def _whitened(signals: Floats, size: int, samplerate: int) -> Floats:
     return np.asarray(spectra * gains.repeat(width, axis=1)[:, : spectra.shape[1]])
 
 
-def _first_arrival(heights: Floats, samplerate: int) -> tuple[float, int] | None:
+def _first_arrival(heights: Floats, likeliest: int, samplerate: int) -> tuple[float, int] | None:
     """How far the highest lag stands out, and the first arrival of that echo."""
-    peak, before = int(heights.argmax()), round(BEFORE_S * samplerate)
+    before, high = round(BEFORE_S * samplerate), np.flatnonzero(heights >= ALIKE * heights.max())
+    near = max(int(high[np.abs(high - likeliest).argmin()]) - before, 0)
+    peak = near + int(heights[near : near + 2 * before].argmax())
     start = max(peak - before, 0)
     noise = np.median(heights[max(start - 4 * before, 0) : start + 1]) / 0.675
     noise = max(noise, np.median(heights) / 0.675) + 1e-30

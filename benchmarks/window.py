@@ -34,12 +34,12 @@ from rtlms_gui.model.memory import Memory
 from scenes.virtual_room import VirtualRoom
 
 #: Sample rate, microphones, and the tail in ms.
-LIVE = (48_000, 2, 500)
-SIZES = [(8000, 1, 5), (48_000, 1, 2000), (48_000, 8, 256), (16_000, 16, 256), (96_000, 1, 1000)]
+LIVE = (48_000, 8, 256)
+SIZES = [(8000, 1, 5), (48_000, 2, 500), (48_000, 1, 2000), (16_000, 16, 256), (96_000, 1, 1000)]
 #: Sample rate, microphones, and the length in seconds.
 FILES = [(16_000, 1, 1), (48_000, 16, 20), (16_000, 1, 3600)]
-#: The keys of the upper and the lower view, which together are all that noise on a device has.
-VIEWS = ["15", "26", "37", "48", "05"]
+#: The keys of the upper and the lower view. Distortion takes a sweep, and misalignment the demo.
+VIEWS = {"white": ["15", "26", "37", "48", "05"], "sweep": ["H5"], "demo": ["19"]}
 #: These have something new in every frame. The others have not, and are made to draw afresh.
 MOVING = "124"
 #: No multiple of the frame's length, so that input meets every part of a frame.
@@ -75,7 +75,7 @@ class Watch(QObject):
     An input's delay runs from when it is due until the window has handled it and painted.
     """
 
-    def __init__(self, window, view_s, views=VIEWS):
+    def __init__(self, window, view_s, views=VIEWS["white"]):
         super().__init__()
         self._window, self._view_s = window, view_s
         self._views, self._keys = itertools.cycle(views), ""
@@ -147,16 +147,21 @@ class Watch(QObject):
         return ", ".join(f"{np.median(part):.0f}" for part in np.array_split(self.memory, 4))
 
 
-def live(folder, samplerate, mics, tail_ms, seconds):
+def live(folder, samplerate, mics, tail_ms, seconds, signal="white"):
     path = room_response(samplerate, min(0.2, tail_ms / 1000), mics=mics)
     with VirtualRoom(path, samplerate, noise_db=-80, patient=False):
         controller, window = open_window(folder)
         controller.configure(Settings(tail_ms=tail_ms))
-        window.sources.device.show_setup(DeviceSetup(mic_channels=(*range(1, mics + 1),)))
-        controller.use_device()
+        if signal == "demo":
+            window.sources.demo.furnish(samplerate, mics)
+        else:
+            setup = DeviceSetup(mic_channels=(*range(1, mics + 1),), probe=signal)
+            window.sources.device.show_setup(setup)
+            controller.use_device()
         QTest.keyClick(window, " ")
         wait(lambda: controller.engine.moment)
-        busy_s, watch = time.process_time(), Watch(window, min(seconds / len(VIEWS), 3.75))
+        views = VIEWS[signal]
+        busy_s, watch = time.process_time(), Watch(window, min(seconds / len(views), 4), views)
         wait(lambda: time.perf_counter() - watch.started > seconds)
         watch.stop()
         busy_s, worker = time.process_time() - busy_s, controller.engine.worker
@@ -164,10 +169,10 @@ def live(folder, samplerate, mics, tail_ms, seconds):
     snapshot = worker.snapshot
     erle_db = snapshot.mics[0].erle_db
     return [
-        f"{samplerate / 1000:g} kHz, {mics} x {tail_ms} ms, {seconds:g} s",
+        f"{samplerate / 1000:g} kHz, {mics} x {tail_ms} ms, {signal}, {seconds:g} s",
         watch.frame_rates(),
         watch.input_delay(),
-        f"{snapshot.dropped_frames}, {worker.source.xruns}",
+        f"{snapshot.dropped_frames}, {getattr(worker.source, 'xruns', 0)}",
         watch.memory_by_quarter(),
         f"{busy_s / seconds:.2f}",
         "none" if erle_db is None else f"{erle_db:.0f}",
@@ -226,7 +231,9 @@ def main():
     parser.add_argument("--case", type=int, nargs=3, action="append", help="in place of the usual")
     arguments = parser.parse_args()
     parts = arguments.parts or ["live", "sizes", "files"]
-    cases = [(*LIVE, arguments.seconds)] * ("live" in parts)
+    cases = [(*LIVE, arguments.seconds), (*LIVE, 15, "sweep"), (*LIVE, 15, "demo")] * (
+        "live" in parts
+    )
     cases += [(*case, 12) for case in arguments.case or SIZES] * ("sizes" in parts)
     delay = "input delay, ms: median, worst"
     if cases:

@@ -46,6 +46,7 @@ class Controller(QObject):
         #: False if a thread was still at work when the window closed.
         self.ended_cleanly = True
         self._clock = FrameClock()
+        self._drawn: object = None
         self._connect_model()
         self._connect_window()
         self.shelf.load()
@@ -110,7 +111,6 @@ class Controller(QObject):
     def refresh(self) -> None:
         """Draw one frame."""
         engine, stage, window = self.engine, self.stage, self.window
-        self._clock.pace(full_speed=bool((worker := engine.running) and not worker.realtime))
         engine.poll()
         self.recording.poll(engine.worker)
         latest = engine.moment
@@ -135,6 +135,15 @@ class Controller(QObject):
         window.status.show_engine(engine, latest)
         window.banner.watch(engine.urgent)
         engine.monitor.mic = choices.mic
+        self._pace(choices.needs.response)
+
+    def _pace(self, analysed: bool) -> None:
+        """A frame is starved if a stream runs, and what the upper view draws is the last one's."""
+        scene, worker = self.window.scene, self.engine.running
+        trace = scene.analysis.trace if analysed and scene.analysis else scene.chosen
+        before, self._drawn = self._drawn, trace and trace.snapshot
+        flowing = bool(worker and worker.realtime and not worker.paused and not scene.inspected_s)
+        self._clock.pace(bool(worker and not worker.realtime), flowing and self._drawn is before)
 
     def _connect_model(self) -> None:
         engine, recording = self.engine, self.recording

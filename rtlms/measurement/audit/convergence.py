@@ -7,12 +7,13 @@ from rtlms.measurement.audit.frames import FRAME, Powers
 from rtlms.measurement.audit.observer import FRAMES, Context
 from rtlms.measurement.ledger import Entry, Ledger
 
-#: A leak that begins so soon after the echo's first sound is the canceller's start.
-STARTING = FRAME.count(1)
+#: A leak that begins within the first time of the echo's first sound is the canceller's start. So is
+#: one within the second, if it has not yet converged.
+STARTING, SLOW_START = FRAME.count(1), FRAME.count(5)
 #: So much of the echo must follow without a leak to show that the start is over.
 LEAST_AFTER = FRAME.count(0.4)
 #: A canceller that removes this much has converged, whatever more it removes later.
-ENOUGH_DB = 35.0
+ENOUGH_DB = 30.0
 
 
 def find_convergence(

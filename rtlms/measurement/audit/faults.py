@@ -22,8 +22,8 @@ LEAST_CELLS = 0.01
 #: A leak has so much evidence. It goes on through a short gap, and through a longer one in which
 #: the echo pauses or hides behind the talker.
 LEAST_LEAK, SHORT_GAP, PAUSE = FRAME.count(0.16), FRAME.count(0.1), FRAME.count(1.2)
-#: Automatic gain is followed over so long.
-GAIN_SPAN = FRAME.count(0.3)
+#: Automatic gain is followed over the first time, and what is kept up over the second.
+GAIN_SPAN, LASTING = FRAME.count(0.3), FRAME.count(4)
 #: It stays the same this near to a talker. A suppressor lowers noise by at most that factor.
 NEARBY, DEEPEST = FRAME.count(1), 100.0
 #: The output's noise is the least that it is for so long.
@@ -37,9 +37,8 @@ CUT_DB, WHOLE_CUT_DB, LEAST_CUT = 15.0, 10.0, FRAME.count(0.2)
 def local_gains(powers: Powers, activity: Activity, gain: float) -> Floats:
     """The run's gain or, where automatic gain has raised it, that of the moment.
 
-    The nearest talker shows that. So does the noise, less what a suppressor takes from it, which
-    shows just before and after the talker.
-    Comfort noise stands for the noise if that comes through itself at other times.
+    The nearest talker shows that, and so does the noise where it comes through itself. Comfort
+    noise and suppressed noise count only by what they keep up, since a leak lifts them too.
     """
     at, known = np.arange(len(powers.coherent_gain)), powers.coherent_gain > 0
 
@@ -49,14 +48,16 @@ def local_gains(powers: Powers, activity: Activity, gain: float) -> Floats:
         return np.asarray(np.interp(at, at[where], median_filter(values[where], span)))
 
     quiet, coherent = known & ~activity.talk, powers.coherent
-    comfort = quiet & (np.count_nonzero(quiet & coherent) > NOISE_PASSES * np.count_nonzero(quiet))
-    shown = np.where(coherent, powers.coherent_gain, powers.cell_gain * comfort)
-    noise = followed(shown, known, GAIN_SPAN)
     talker = followed(powers.voice_gain, activity.clear_talker, 3 * GAIN_SPAN)
-    beside = quiet & coherent & widened(activity.clear_talker, NEARBY, NEARBY)
-    if np.count_nonzero(beside) >= GAIN_SPAN:
-        noise *= np.clip(np.median(talker[beside] / powers.coherent_gain[beside]), 1, DEEPEST)
-    return np.asarray(np.maximum(np.maximum(noise, talker), gain))
+    noise = followed(powers.coherent_gain * coherent, known, GAIN_SPAN)
+    lasting = np.zeros(len(at))
+    if np.count_nonzero(quiet & coherent) > NOISE_PASSES * np.count_nonzero(quiet):
+        lasting = followed(powers.cell_gain, quiet, LASTING)
+    # Just before and after a talker, the noise shows how much a suppressor takes from it.
+    pauses = quiet & coherent & activity.far_quiet & widened(activity.clear_talker, NEARBY, NEARBY)
+    if np.count_nonzero(pauses) >= GAIN_SPAN / 2:
+        lasting *= np.clip(np.median(talker[pauses] / powers.coherent_gain[pauses]), 1, DEEPEST)
+    return np.asarray(np.max([noise, lasting, talker], axis=0).clip(gain))
 
 
 def find_leaks(

@@ -8,7 +8,7 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.measurement.audit.activity import Activity, Mask, find_activity, runs
-from rtlms.measurement.audit.convergence import STARTING, find_convergence
+from rtlms.measurement.audit.convergence import SLOW_START, STARTING, find_convergence
 from rtlms.measurement.audit.faults import find_cuts, find_leaks
 from rtlms.measurement.audit.frames import FRAME, Powers
 from rtlms.measurement.audit.gain import Gains, observe_gains
@@ -113,7 +113,8 @@ class Tally:
             converged_at_s = find_convergence(context, powers, activity, leaking, gain)
         starting_s = -np.inf  # a canceller that never converges has no start
         if converged_at_s is not None:
-            starting_s = max(converged_at_s, (first_echo_s or 0.0) + STARTING * FRAME.step_s)
+            least, most = ((first_echo_s or 0) + FRAME.step_s * n for n in (STARTING, SLOW_START))
+            starting_s = min(max(converged_at_s, least), most)
 
         def spans(mask: Mask, before: Floats, after: Floats) -> list[tuple[slice, Span]]:
             slices = (slice(*each) for each in runs(mask & taken))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d, median_filter
+from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
 from rtlms.arrays import Floats
 from rtlms.measurement.audit.frames import FRAME, Powers
@@ -25,6 +25,8 @@ ABOVE_NOISE, CLEAR_SHARE, PEAK_SPAN = 8.0, 0.01, FRAME.count(20)
 FAINT_ECHO = 3e-4
 #: A talker whom the detector missed has this share of the echo around them, for most of so long.
 BESIDE_ECHO, LEAST_WORD = 0.02, FRAME.count(0.14)
+#: A talker who never pauses lifts the detector's noise. It rises by no more than this in so long.
+NOISE_RISE, NOISE_SPAN = 10.0, FRAME.count(40)
 #: A talker is clear with this share of the residual in cells that the echo leaves free, and with
 #: that share of the echo's peak. Distortion lies where the echo does, and is fainter.
 OWN_CELLS, TALKER_SHARE = 0.3, 3e-3
@@ -72,9 +74,12 @@ def find_activity(context: Context, powers: Powers, has_echo: bool, has_talker: 
     """
     valid = (context.valid > 0) & ((context.modelled > 0) | (not has_echo))
     talking, echo_peak = context.talk > 0, peaks(powers.echo)
+    noise = context.noise
     if has_talker:
+        least = minimum_filter1d(np.where(noise > 0, noise, np.inf), NOISE_SPAN)
+        noise = np.minimum(noise, NOISE_RISE * least)
         around = np.maximum(
-            ABOVE_NOISE * context.noise, BESIDE_ECHO * maximum_filter1d(powers.echo, 2 * GUARD)
+            ABOVE_NOISE * noise, BESIDE_ECHO * maximum_filter1d(powers.echo, 2 * GUARD)
         )
         free = powers.residual_cells > np.maximum(around, 2 * OWN_CELLS * powers.residual)
         talking |= median_filter(free & (context.clipped == 0) & valid, LEAST_WORD)
@@ -83,9 +88,9 @@ def find_activity(context: Context, powers: Powers, has_echo: bool, has_talker: 
     burst = (context.surprise > BURST) & (powers.kept > powers.output / 2)
     talker = talking & ~widened(context.clipped > 0, GUARD, GUARD)
     talker &= powers.residual_cells > OWN_CELLS * powers.residual
-    talker &= powers.residual > np.maximum(ABOVE_NOISE * context.noise, TALKER_SHARE * echo_peak)
+    talker &= powers.residual > np.maximum(ABOVE_NOISE * noise, TALKER_SHARE * echo_peak)
     talker &= powers.residual > CLEAR_SHARE * peaks(powers.residual * talker)
-    clear_echo = powers.echo > np.maximum(ABOVE_NOISE * context.noise, CLEAR_SHARE / 3 * echo_peak)
+    clear_echo = powers.echo > np.maximum(ABOVE_NOISE * noise, CLEAR_SHARE / 3 * echo_peak)
     echo = (context.echo > 0) & (powers.echo > FAINT_ECHO * echo_peak)
     return Activity(
         alone=valid & echo & ~talk & ~widened(burst & (context.clipped == 0), 2, 2),

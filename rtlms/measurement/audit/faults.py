@@ -71,13 +71,17 @@ def find_leaks(
     )
     share, doubt = np.maximum(output - beside, 0) / echo, SIGNIFICANT * beside / echo
     doubt += SPILL * powers.residual / (powers.echo + 1e-60)
-    visible = activity.clear_echo & (powers.echo_cells > LEAST_CELLS * powers.echo)
+    visible = powers.echo_cells > LEAST_CELLS * powers.echo
+    # Where the talker fills the echo's cells too, only the waveform tells the two apart.
+    masked = ~visible | (doubt > np.maximum(share, 10 ** (-LEAK_AT_MOST_DB / 10)))
+    share = np.where(masked, powers.echo_gain / gains, share)
+    doubt = np.where(masked, SIGNIFICANT * powers.echo_gain_chance / gains, doubt)
     # With no talker, all that stands above the noise is echo, distorted echo too.
     plain = activity.clear_echo & activity.alone
     heard, noise = powers.mic + 1e-60, np.maximum(context.noise, _floor(context, powers) / gains)
     share = np.where(plain, np.maximum(powers.output / gains - noise, 0) / heard, share)
     doubt = np.where(plain, SIGNIFICANT * noise / heard, doubt)
-    judged = plain | visible
+    judged = activity.clear_echo
     usual = float(np.median(share[judged])) if judged.any() else 1.0
     limit = np.clip(
         usual * 10 ** (FALL_DB / 10), 10 ** (-LEAK_AT_MOST_DB / 10), 10 ** (-LEAK_DB / 10)

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.fft import next_fast_len, rfft
+from scipy.ndimage import uniform_filter1d
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.smoothing import Cadence
@@ -32,6 +33,8 @@ LEAST_OWN = 1e-3
 GAIN_BAND_HZ = 1000.0
 #: The residual itself comes through where this share of its cells' output has its waveform.
 COHERENT = 0.4
+#: The echo's gain is taken over so many frames. So many cells hold what one independent one does.
+POOLED, OVERLAP = FRAME.count(0.1), 3.0
 #: The phase transform does not lift what is this far below a frame's mean.
 WHITENING_FLOOR = 1e-4
 
@@ -54,6 +57,9 @@ class Powers(NamedTuple):
     coherent_gain: Floats
     cell_gain: Floats
     voice_gain: Floats
+    #: The gain of the echo's very waveform, and what chance alone would make of that.
+    echo_gain: Floats
+    echo_gain_chance: Floats
 
     @property
     def coherent(self) -> NDArray[np.bool_]:
@@ -101,14 +107,29 @@ class Framer:
         voiced = (share * y)[:, self._voice].sum(axis=1) / r[:, self._voice].sum(axis=1)
         cross = (output * residual.conj())[:, self._cells]
         passed = self._coherent_gain(cross, r, own / r_around)
+        cross = (output * echo.conj())[:, self._cells]
+        leaked = self._echo_gain(cross, e, y, 1 / (r_around + e / ECHO_CELL))
         totals = [each.sum(axis=1) for each in whole]
-        return Powers._make((*totals, e_in, r_in, y_in, r_own, kept, passed, b, voiced))
+        return Powers._make((*totals, e_in, r_in, y_in, r_own, kept, passed, b, voiced, *leaked))
 
     def _coherent_gain(self, cross: Spectrum, power: Floats, weights: Floats) -> Floats:
         """(Σ_bands |Σ w Y R*| / Σ w |R|²)², which is 0 where there are too few cells to say."""
         along = np.abs(np.add.reduceat(weights * cross, self._bands, axis=1)).sum(axis=1)
         cells = np.vecdot(weights, power)
         return np.where(cells > 0.05 * power.shape[1], (along / (cells + 1e-30)) ** 2, 0.0)
+
+    def _echo_gain(self, cross: Spectrum, e: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Weighted least squares in each band, which finds an echo that has no cells of its own:
+
+        a = Σ_bands (|Σ w Y E*|² - V) / Σ w |E|²  over  Σ w |E|²,    V = Σ w² |E|² |Y|²
+        """
+        along, energy, chance = (
+            uniform_filter1d(np.add.reduceat(each, self._bands, axis=1), POOLED, axis=0)
+            for each in (weights * cross, weights * e, (weights * e) * (weights * y))
+        )
+        energy = energy.clip(1e-30)
+        total, chance = energy.sum(axis=1), (OVERLAP / POOLED * chance / energy).sum(axis=1).clip(0)
+        return np.maximum((_power(along) / energy).sum(axis=1) - chance, 0) / total, chance / total
 
 
 def _power(spectra: Spectrum) -> Floats:

@@ -21,7 +21,7 @@ AUDIBLE = 5e-4
 LEAST_CELLS = 0.01
 #: A leak has so much evidence. It goes on through a short gap, and through a longer one in which
 #: the echo pauses or hides behind the talker.
-LEAST_LEAK, SHORT_GAP, PAUSE = FRAME.count(0.16), FRAME.count(0.1), FRAME.count(1.2)
+LEAST_LEAK, SHORT_GAP, PAUSE = FRAME.count(0.2), FRAME.count(0.1), FRAME.count(1.2)
 #: Automatic gain is followed over the first time, and what is kept up over the second.
 GAIN_SPAN, LASTING = FRAME.count(0.3), FRAME.count(4)
 #: It stays the same this near to a talker. A suppressor lowers noise by at most that factor.

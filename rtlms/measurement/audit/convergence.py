@@ -7,8 +7,8 @@ from rtlms.measurement.audit.frames import FRAME, Powers
 from rtlms.measurement.audit.observer import FRAMES, Context
 from rtlms.measurement.ledger import Entry, Ledger
 
-#: A leak that begins within the first time of the echo's first sound is the canceller's start. So is
-#: one within the second, if it has not yet converged.
+#: A leak that begins within the first time of the echo's first sound is the canceller's start.
+#: So is one within the second, if it has not yet converged.
 STARTING, SLOW_START = FRAME.count(1), FRAME.count(5)
 #: So much of the echo must follow without a leak to show that the start is over.
 LEAST_AFTER = FRAME.count(0.4)

@@ -118,7 +118,9 @@ class Framer:
         cells = np.vecdot(weights, power)
         return np.where(cells > 0.05 * power.shape[1], (along / (cells + 1e-30)) ** 2, 0.0)
 
-    def _echo_gain(self, cross: Spectrum, e: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    def _echo_gain(
+        self, cross: Spectrum, e: Floats, y: Floats, weights: Floats
+    ) -> tuple[Floats, Floats]:
         """Weighted least squares in each band, which finds an echo that has no cells of its own:
 
         a = Σ_bands (|Σ w Y E*|² - V) / Σ w |E|²  over  Σ w |E|²,    V = Σ w² |E|² |Y|²

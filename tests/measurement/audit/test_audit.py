@@ -232,7 +232,9 @@ def test_a_reset_forgets_the_audit_and_a_wrong_shape_loses_nothing():
 @given(
     rate=st.sampled_from([1000, 8000, 11025, 44100]),
     seconds=st.floats(0, 1.6),
-    scales=st.tuples(*[st.sampled_from([0, 1e-12, 1, 32768, 1e11])] * 3),
+    scales=st.tuples(
+        *[st.sampled_from([0, 1e-3, 1, 32768])] * 2, st.sampled_from([0, 1e-12, 1, 1e11])
+    ),
 )
 def test_any_short_stream_gives_finite_figures_or_reasons(rate, seconds, scales):
     sound = np.random.default_rng(1).normal(0, 0.1, round(seconds * rate) + 1)

@@ -9,6 +9,7 @@ from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 from rtlms.arrays import Floats
 from rtlms.measurement.audit.frames import FRAME, Powers
 from rtlms.measurement.audit.observer import Context
+from rtlms.settings import MAX_DELAY_MS
 
 Mask = NDArray[np.bool_]
 
@@ -19,6 +20,8 @@ GUARD, TALKSPURT_PAUSE = FRAME.count(0.2), FRAME.count(0.8)
 BURST = 8.0
 #: The far end plays within this share of its peak power. A canceller may stay shut so long after.
 PLAYING_SHARE, HANGOVER = 3e-3, FRAME.count(0.6)
+#: Until the echo is known, what follows the reference by up to this may be echo.
+LONGEST_DELAY = FRAME.count(MAX_DELAY_MS / 1000)
 #: A sound is clear from so many times the noise on, and within this share of the peak around it.
 ABOVE_NOISE, CLEAR_SHARE, PEAK_SPAN = 8.0, 0.01, FRAME.count(20)
 #: The echo has ended under this share of its peak.
@@ -66,13 +69,18 @@ def peaks(power: Floats) -> Floats:
     return np.asarray(maximum_filter1d(power, PEAK_SPAN))
 
 
-def find_activity(context: Context, powers: Powers, has_echo: bool, has_talker: bool) -> Activity:
-    """Without any echo, double talk is the talker while the reference plays.
+def find_activity(
+    context: Context, powers: Powers, loudest: float, has_echo: bool, has_talker: bool
+) -> Activity:
+    """`loudest` is the reference's greatest power. Without any echo, double talk is the talker
+    while the reference plays.
 
     The detector learns a talker who speaks from the start as echo. So in a call that `has_talker`,
     a residual that keeps clear of the echo's cells counts as talk too.
     """
-    valid = (context.valid > 0) & ((context.modelled > 0) | (not has_echo))
+    playing = context.played > PLAYING_SHARE * loudest
+    unknown = has_echo & (context.modelled == 0) & widened(playing, GUARD, LONGEST_DELAY)
+    valid = (context.valid > 0) & ~unknown
     talking, echo_peak = context.talk > 0, peaks(powers.echo)
     noise = context.noise
     if has_talker:
@@ -83,7 +91,6 @@ def find_activity(context: Context, powers: Powers, has_echo: bool, has_talker: 
         )
         free = powers.residual_cells > np.maximum(around, 2 * OWN_CELLS * powers.residual)
         talking |= median_filter(free & (context.clipped == 0) & valid, LEAST_WORD)
-    playing = context.played > PLAYING_SHARE * peaks(context.played)
     talk = widened(bridged(talking, TALKSPURT_PAUSE), GUARD, GUARD)
     burst = (context.surprise > BURST) & (powers.kept > powers.output / 2)
     talker = talking & ~widened(context.clipped > 0, GUARD, GUARD)
@@ -98,5 +105,5 @@ def find_activity(context: Context, powers: Powers, has_echo: bool, has_talker: 
         talk=talk,
         clear_echo=valid & clear_echo,
         clear_talker=valid & talker,
-        far_quiet=(context.valid > 0) & ~widened((context.echo > 0) | playing, GUARD, HANGOVER),
+        far_quiet=valid & ~widened((context.echo > 0) | playing, GUARD, HANGOVER),
     )

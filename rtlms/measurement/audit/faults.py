@@ -50,7 +50,7 @@ def local_gains(powers: Powers, activity: Activity, gain: float) -> Floats:
     quiet, coherent = known & ~activity.talk, powers.coherent
     talker = followed(powers.voice_gain, activity.clear_talker, 3 * GAIN_SPAN)
     noise = followed(powers.coherent_gain * coherent, known, GAIN_SPAN)
-    lasting = np.zeros(len(at))
+    lasting: Floats = np.zeros(len(at))
     if np.count_nonzero(quiet & coherent) > NOISE_PASSES * np.count_nonzero(quiet):
         lasting = followed(powers.cell_gain, quiet, LASTING)
     # Just before and after a talker, the noise shows how much a suppressor takes from it.

@@ -94,11 +94,13 @@ class Tally:
     converged_at_s: float | None = None
     leaks: Spans = Spans()
     cuts: Spans = Spans()
+    loudest: float = 0.0  # the reference's power
 
     def extended(self, table: Floats, start: int, stop: int, call: Call) -> "Tally":
         """With the frames from `start` up to `stop`, judged in the light of the whole table."""
         context, powers = split(table)
-        activity = find_activity(context, powers, call.has_echo, call.has_talker)
+        loudest = max(self.loudest, float(context.played.max()))
+        activity = find_activity(context, powers, loudest, call.has_echo, call.has_talker)
         at = np.arange(table.shape[1])
         taken = (at >= start) & (at < stop)
         gain_db = self.gains.followed_by(observe_gains(powers, activity, at >= start)).gain_db()
@@ -134,6 +136,7 @@ class Tally:
             converged_at_s,
             self.leaks.followed_by(leaks),
             self.cuts.followed_by([each for _, each in spans(cut, spoken, kept / gain)]),
+            loudest,
         )
 
 

@@ -158,6 +158,15 @@ def test_one_cut_word_is_found():
     assert audit.talker_loss_db == pytest.approx(call.talker_loss_db(output), abs=1)
 
 
+@pytest.mark.parametrize("echo", [1, 0])
+def test_a_long_monologue_before_the_far_end_speaks_shows_the_gain_and_is_no_double_talk(echo):
+    call = conversation("near near near near near near both")
+    dither = np.random.default_rng(0).normal(0, 1e-5, len(call.echo))
+    output = 0.02 * scene.half_duplex(call := replace(call, echo=echo * call.echo), 30)
+    audit = judge(replace(call, reference=call.reference + dither), output).audit
+    assert (audit.gain_db, audit.talker_loss_db) == pytest.approx((-34, 30), abs=1)
+
+
 def test_a_noise_suppressor_is_no_gain_where_nobody_talks():
     call = conversation("far far")
     output = suppress_noise(call, scene.attenuated(call, 20))

@@ -1,9 +1,9 @@
 """The audit of another canceller, against what the known parts of each call show.
 
-    python -m benchmarks.audit [DATA] [--first 1000] [--calls 40] [--only figures|leaks] [--wrong]
+    python -m benchmarks.audit [DATA] [--first 2000] [--calls 40] [--only figures|leaks] [--wrong]
 
 DATA is the folder of `benchmarks.echo`. With it, every other call is made of recorded voices and
-rooms. The constants were tuned on seeds below 1,000. The status is 1 if a target is missed.
+rooms. The constants were tuned on seeds below 2,000. The status is 1 if a target is missed.
 """
 
 import argparse
@@ -172,7 +172,7 @@ def main():
     parts = {"figures": (figures, report_figures), "leaks": (leaks, report_leaks)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="?", type=Path)
-    parser.add_argument("--first", type=int, default=1000, help="the first seed")
+    parser.add_argument("--first", type=int, default=2000, help="the first seed")
     parser.add_argument("--calls", type=int, default=40)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--jobs", type=int, default=-1)

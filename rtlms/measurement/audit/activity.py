@@ -13,9 +13,11 @@ from rtlms.settings import MAX_DELAY_MS
 
 Mask = NDArray[np.bool_]
 
-#: The echo is not alone this near to a talker, whose edges are faint, nor in a pause this short.
-#: One faint word would outweigh all the echo that a good canceller leaves.
-GUARD, TALKSPURT_PAUSE = FRAME.count(0.2), FRAME.count(0.8)
+#: One faint word would outweigh all the echo that a good canceller leaves. So this near to a
+#: talker, any trace of a residual is theirs. Double talk goes on through a pause this short.
+GUARD, TALKSPURT_PAUSE = FRAME.count(0.2), FRAME.count(1)
+#: A trace is so many times the noise and, in the echo's cells, that share of the echo.
+TRACE, TRACE_SHARE = 2.0, 0.01
 #: A residual of so many times its model is a sound from the near end, if it is no talk.
 BURST = 8.0
 #: The far end plays within this share of its peak power. A canceller may stay shut so long after.
@@ -38,7 +40,7 @@ OWN_CELLS, TALKER_SHARE = 0.3, 3e-3
 class Activity(NamedTuple):
     alone: Mask  # the echo sounds alone
     both: Mask
-    talk: Mask  # the near end sounds, or is about to, or just did
+    talk: Mask  # the near end sounds, or pauses between words
     clear_echo: Mask
     clear_talker: Mask
     far_quiet: Mask
@@ -91,14 +93,17 @@ def find_activity(
         )
         free = powers.residual_cells > np.maximum(around, 2 * OWN_CELLS * powers.residual)
         talking |= median_filter(free & (context.clipped == 0) & valid, LEAST_WORD)
-    talk = widened(bridged(talking, TALKSPURT_PAUSE), GUARD, GUARD)
+    trace = powers.residual > TRACE * noise + TRACE_SHARE * powers.echo
+    trace |= powers.residual_cells > TRACE * noise
+    echo = (context.echo > 0) & (powers.echo > FAINT_ECHO * echo_peak)
+    talk = widened(talking, GUARD, GUARD) & trace
+    talk |= bridged(talk & echo, TALKSPURT_PAUSE)
     burst = (context.surprise > BURST) & (powers.kept > powers.output / 2)
     talker = talking & ~widened(context.clipped > 0, GUARD, GUARD)
     talker &= powers.residual_cells > OWN_CELLS * powers.residual
     talker &= powers.residual > np.maximum(ABOVE_NOISE * noise, TALKER_SHARE * echo_peak)
     talker &= powers.residual > CLEAR_SHARE * peaks(powers.residual * talker)
     clear_echo = powers.echo > np.maximum(ABOVE_NOISE * noise, CLEAR_SHARE / 3 * echo_peak)
-    echo = (context.echo > 0) & (powers.echo > FAINT_ECHO * echo_peak)
     return Activity(
         alone=valid & echo & ~talk & ~widened(burst & (context.clipped == 0), 2, 2),
         both=valid & talking & (echo if has_echo else playing),

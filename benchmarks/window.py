@@ -40,8 +40,8 @@ SIZES = [(8000, 1, 5), (48_000, 2, 500), (48_000, 1, 2000), (16_000, 16, 256), (
 FILES = [(16_000, 1, 1), (48_000, 16, 20), (16_000, 1, 3600)]
 #: The keys of the upper and the lower view. Distortion takes a sweep, and misalignment the demo.
 VIEWS = {"white": ["15", "26", "37", "48", "05"], "sweep": ["H5"], "demo": ["19"]}
-#: These have something new in every frame. The others have not, and are made to draw afresh.
-MOVING = "124"
+#: These show the result, which changes every ten seconds. They are made to draw it in every frame.
+STILL = "30H"
 #: No multiple of the frame's length, so that input meets every part of a frame.
 INPUT_EVERY_S = 0.047
 
@@ -84,26 +84,24 @@ class Watch(QObject):
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._input)
         self._timer.start(0)
-        self._watched, self._shown, self._frames = {}, {}, {}
-        for pane in window.views.panes:
-            for view in pane.views:
-                self._watched[view.plots[0].widget.viewport()] = pane, view
-                view.plots[0].widget.viewport().installEventFilter(self)
+        self._shown, self._frames = None, []
+        for view in window.views.top.views:
+            view.plots[0].widget.viewport().installEventFilter(self)
 
     def eventFilter(self, watched, event):
-        """A frame is a paint of a view's first plot after the window has taken a newer snapshot.
+        """A frame is a paint of the upper plot after the window has taken a newer snapshot.
 
-        The frequency response must also have been worked out anew for the chosen microphone.
+        The frequency response must also have been worked out anew for the chosen microphone. The
+        lower view takes the same snapshot, and is painted whenever that moves it by a pixel.
         """
-        scene = self._window.scene
+        scene, (upper, lower) = self._window.scene, (each.view for each in self._window.views.panes)
         if event.type() == QEvent.Type.Paint and scene.analysis:
-            pane, view = self._watched[watched]
-            trace = scene.analysis.trace if view.needs.response else scene.chosen
-            if trace.snapshot is not self._shown.get(pane):
-                self._frames.setdefault(pane, []).append((time.perf_counter(), view.tab))
-            self._shown[pane] = trace.snapshot
-            if view.key not in MOVING:
-                view.invalidate()
+            trace = scene.analysis.trace if upper.needs.response else scene.chosen
+            if trace.snapshot is not self._shown:
+                self._frames.append((time.perf_counter(), f"{upper.tab} over {lower.tab}"))
+            self._shown = trace.snapshot
+            if upper.key in STILL:
+                upper.invalidate()
         return False
 
     def _input(self):
@@ -113,7 +111,7 @@ class Watch(QObject):
             QTest.keyClick(self._window, self._keys[0])
             self._keys = self._keys[1:]
         else:
-            # Over the lower view, which is drawn in every frame with or without the pointer.
+            # Over the lower plot, so that the pointer's own line counts as no frame.
             area = self._window.views.bottom.view.plots[0].widget.viewport()
             place, none = QPoint(100 + len(self.delays) % 400, 30), Qt.MouseButton.NoButton
             plain = Qt.KeyboardModifier.NoModifier
@@ -134,11 +132,12 @@ class Watch(QObject):
     def frame_rates(self):
         """Frames a second in each view."""
         steps = {}
-        for frames in self._frames.values():
-            for (start, before), (end, title) in itertools.pairwise(frames):
-                if title == before:
-                    steps.setdefault(title, []).append(end - start)
-        return ", ".join(f"{title} {1 / np.mean(each):.1f}" for title, each in steps.items())
+        for (start, before), (end, title) in itertools.pairwise(self._frames):
+            if title == before:
+                steps.setdefault(title, []).append(end - start)
+        return ", ".join(
+            f"{title} {1 / np.mean(each):.1f}" for title, each in steps.items() if len(each) > 2
+        )
 
     def input_delay(self):
         return f"{1000 * np.median(self.delays):.0f}, {1000 * max(self.delays):.0f}"

@@ -229,5 +229,5 @@ def test_sixteen_microphones_and_two_references_fit_at_1280_by_720(user, tmp_pat
         user.press(key)
         user.settle()
         assert (user.window.width(), user.window.height()) == (1280, 720)
-    assert len({colour for _, _, colour in user.views.impulse.plot.curves()}) == 16
+    assert len({each.colour for each in user.views.impulse.plot.drawn}) == 16
     assert user.views.impulse.plot.box.width() > 600

@@ -209,4 +209,4 @@ def marks(plot):
 
 def drawn(plot, colour):
     """The x and y of every line that a plot has in this colour."""
-    return [(x, y) for x, y, name in plot.curves() if name == colour]
+    return [(each.x, each.y) for each in plot.drawn if each.colour == colour]

@@ -13,16 +13,15 @@ from rtlms.analysis.path import read_octaves, read_path
 from rtlms.analysis.response import frequency_response
 from rtlms.analysis.traces import gated, single, summed
 from rtlms.analysis.truth import TruePath
-from rtlms_gui.model.frames import FRAME_MS
 from rtlms_gui.model.scene import Analysis, Trace
 
 #: While only the read-outs and the marks wait for the result.
 IDLE_INTERVAL_S = 0.125
 #: However many and long the paths are, analysis takes at most this share of a core.
 MAX_LOAD = 0.3
-#: The microphones in the background take turns in what is left of this, so the chosen one's curve
-#: is renewed in every frame.
-ROUND_S = 0.6 * MAX_LOAD * FRAME_MS / 1000
+#: The microphones in the background take turns in what a round has left of this, one at the
+#: least, so the chosen one's curve is renewed in every frame.
+ROUND_S = 0.003
 
 
 @dataclass(frozen=True)

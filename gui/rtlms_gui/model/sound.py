@@ -12,6 +12,8 @@ from rtlms_gui.model.stores import Rolling
 SAMPLES_KEPT_S, OUTLINE_KEPT_S, OUTLINE_STEP_S = 4, 3600, 0.025
 #: For the spectrogram: a stream's end, or all of a recording, in columns as wide as that takes.
 STREAM_BYTES, RECORDING_BYTES = 8 << 20, 24 << 20
+#: Columns are made for so much sound at once, which costs the worker less.
+BATCH_S = 0.06
 #: A level is kept as one byte: whole steps above a floor.
 FLOOR_DB, STEP_DB = -160.0, 0.75
 
@@ -28,7 +30,7 @@ class Sound:
         self._outline_step = round(step_s * samplerate)
         #: The least and the greatest sample of each step, in turn.
         self.outline = Rolling(channels, 2 * round(OUTLINE_KEPT_S / OUTLINE_STEP_S))
-        self._outlined = 0
+        self._outlined = self._transformed = 0
         columns = (RECORDING_BYTES if duration_s else STREAM_BYTES) // (channels * BANDS)
         self._spectrogram = Spectrogram(samplerate, channels, (duration_s or 0) / columns)
         self._levels = Rolling(channels * BANDS, columns, np.uint8)
@@ -47,8 +49,14 @@ class Sound:
             _, low, high = envelope(waiting[:, : steps * self._outline_step], steps)
             self.outline.append(np.stack([low, high], axis=-1).reshape(len(low), -1))
             self._outlined += steps * self._outline_step
+        waiting = samples[:, self._transformed - dropped :]
+        if len(waiting[0]) >= BATCH_S * self.samplerate:
+            self._transformed += len(waiting[0])
+            self._transform(waiting)
+
+    def _transform(self, samples: Floats) -> None:
         with np.errstate(over="ignore", invalid="ignore"):  # a file may hold any value
-            levels_db = self._spectrogram.add(block.T)
+            levels_db = self._spectrogram.add(samples)
         if columns := levels_db.shape[2]:
             codes = np.fmin(np.fmax((levels_db - FLOOR_DB) / STEP_DB + 0.5, 0), 255)
             self._levels.append(codes.reshape(-1, columns))

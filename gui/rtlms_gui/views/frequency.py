@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +14,10 @@ from rtlms.settings import MAX_STATED_DELAY_MS
 from rtlms_gui import theme
 from rtlms_gui.fields import NumberField
 from rtlms_gui.model.analyst import Needs
-from rtlms_gui.model.scene import Scene, Trace
+from rtlms_gui.model.scene import Analysis, Scene, Trace
 from rtlms_gui.views.axes import LABEL_PIXELS, FrequencyAxis, PhaseAxis
 from rtlms_gui.views.cursor import Reading
+from rtlms_gui.views.curves import Curve
 from rtlms_gui.views.impulse import NO_PATH
 from rtlms_gui.views.plot import Plot
 from rtlms_gui.views.view import Legend, View, extent, nearest
@@ -40,13 +40,44 @@ SHARPER = 2
 DELAY_OUTLIERS = 0.02
 
 
-@dataclass(frozen=True)
 class Line:
-    trace: Trace
-    response: Response
-    #: The phase or the group delay, and where it can be drawn.
-    lower: Floats
-    resolved: NDArray[np.bool_] | bool = True
+    """One trace's curves, which are kept for as long as its analysis is."""
+
+    def __init__(self, analysis: Analysis, response: Response, mode: str, zero_ms: float) -> None:
+        self.trace, self.response = analysis.trace, response
+        self._x = np.log10(response.hz)
+        #: The phase or the group delay.
+        self.lower, shown = response.phase_deg, response.phase_deg
+        if mode == "delay":
+            delays = analysis.group_delay_ms
+            shown = self.lower = (
+                np.full(len(self._x), np.nan) if delays is None else delays - zero_ms
+            )
+        elif mode != "own":
+            # In a quotient, the reference that its parts share cancels.
+            zero_ms *= self.trace.is_path
+            self.lower = referred(response, zero_ms).phase_deg
+            steps_hz = response.hz * (response.hz[-1] / response.hz[-2:][0] - 1)
+            turns = 0.36 * steps_hz * abs(response.delay_ms - zero_ms)
+            shown = np.where(turns <= MAX_TURN_DEG, self.lower, np.nan)
+        unwrapped = None if mode == "delay" else np.abs(shown[1:] - shown[:-1]) <= 180
+        self.upper_curves = self._curves(response.magnitude_db, None)
+        self.lower_curves = self._curves(shown, unwrapped)
+
+    def point(self, x: float) -> int:
+        return nearest(self._x, x)
+
+    def _curves(self, values: Floats, joined: NDArray[np.bool_] | None) -> list[Curve]:
+        """The whole curve faded, and its trusted stretches over it.
+
+        Of the microphones in the background, only the trusted stretches are drawn.
+        """
+        x, trace, behind = self._x, self.trace, self.trace.role == "other"
+        trusted = np.where(self.response.trusted, values, np.nan)
+        solid = Curve(x, trusted, trace.colour, trace.opacity, bold=not behind, joined=joined)
+        if behind:
+            return [solid]
+        return [Curve(x, values, trace.colour, UNTRUSTED_OPACITY, joined=joined), solid]
 
 
 class FrequencyView(View):
@@ -82,7 +113,8 @@ class FrequencyView(View):
         self.tools = [self.reference, gate]
         #: The lag that the phase and the group delay count from.
         self.reference_ms = 0.0
-        self._lines: list[Line] = []
+        self._made: dict[Analysis, Line] = {}
+        self._look: object = None
         for plot in self.plots:
             plot.box.setLimits(xMin=0, xMax=6, minXRange=0.01)
         self.follow_x((math.log10(LOWEST_HZ), math.log10(24_000)))
@@ -112,13 +144,11 @@ class FrequencyView(View):
         return scene.analysed, self.reference.value
 
     def draw(self, scene: Scene) -> Legend:
-        self._lines = lines = list(self._lay_over(scene))
+        lines = self._lay_over(scene)
         lower = self.delay if self.below.currentData() == "delay" else self.phase
         for line in lines:
-            self._draw(self.magnitude, line, line.response.magnitude_db, math.inf)
-            if not lower.widget.isHidden():
-                values = np.where(line.resolved, line.lower, np.nan)
-                self._draw(lower, line, values, 180 if lower is self.phase else math.inf)
+            self.magnitude.drawn += line.upper_curves
+            lower.drawn += line.lower_curves
         height = max(self.phase.box.height(), 4 * LABEL_PIXELS)
         edge = 180 * height / (height - 2 * LABEL_PIXELS - 2)
         self.phase.follow(y=(-edge, edge))
@@ -139,19 +169,17 @@ class FrequencyView(View):
     def read_out(self, plot: Plot, x: float, y: float) -> str:
         for line in self._lines:
             if line.trace.role == "chosen" or len(self._lines) == 1:
-                point = nearest(np.log10(line.response.hz), x)
+                point = line.point(x)
                 values = "   ".join(self._values(line, point))
                 trust = line.response.trust[point]
                 return f"{line.response.hz[point]:.0f} Hz   {values}   trust {trust:.0%}"
-        grids = (np.log10(line.response.hz) for line in self._lines)
-        return (
-            f"{10 ** next((grid[nearest(grid, x)] for grid in grids if x <= grid[-1]), x):.0f} Hz"
-        )
+        within = (each for each in self._lines if 10**x <= each.response.hz[-1])
+        return f"{next((each.response.hz[each.point(x)] for each in within), 10**x):.0f} Hz"
 
     def readings(self, x: float) -> Iterator[Reading]:
         for line in reversed(self._lines):
             if 10**x <= line.trace.snapshot.samplerate / 2:
-                point = nearest(np.log10(line.response.hz), x)
+                point = line.point(x)
                 values, trusted = self._values(line, point), line.response.trusted[point]
                 yield Reading(line.trace.name, line.trace.colour, values, trusted)
 
@@ -168,7 +196,7 @@ class FrequencyView(View):
         self.magnitude.item.getAxis("bottom").setStyle(showValues=mode == "none")
         self.invalidate()
 
-    def _lay_over(self, scene: Scene) -> Iterator[Line]:
+    def _lay_over(self, scene: Scene) -> list[Line]:
         found = [(each, each.response) for each in scene.analysed if each.response]
         own = [(each.trace, response) for each, response in found if each.trace.role != "combined"]
         if self.reference.value is not None:
@@ -177,22 +205,15 @@ class FrequencyView(View):
             trace, response = max(own or [(found[0][0].trace, found[0][1])], key=_sharpness)
             self.reference_ms = response.delay_ms - trace.moved_ms
             self.reference.suggest(f"{self.reference_ms:z.2f}")
-        mode = self.below.currentData()
-        for analysis, response in found:
-            trace, delays = analysis.trace, analysis.group_delay_ms
-            if mode == "delay":
-                unknown = np.full(len(response.hz), np.nan)
-                yield Line(
-                    trace, response, unknown if delays is None else delays - self.reference_ms
-                )
-            elif mode == "own":
-                yield Line(trace, response, response.phase_deg)
-            else:
-                # In a quotient, the reference that its parts share cancels.
-                zero_ms = self.reference_ms if trace.is_path else 0.0
-                turns = 0.36 * np.gradient(response.hz) * abs(response.delay_ms - zero_ms)
-                phase = referred(response, zero_ms).phase_deg
-                yield Line(trace, response, phase, turns <= MAX_TURN_DEG)
+        look = self.below.currentData(), self.reference_ms
+        keys = [(analysis, response, *look) for analysis, response in found]
+        known = self._made if look == self._look else {}
+        self._look, self._made = look, {key[0]: known.get(key[0]) or Line(*key) for key in keys}
+        return self._lines
+
+    @property
+    def _lines(self) -> list[Line]:
+        return [*self._made.values()]
 
     def _fit_delays(self) -> None:
         left, right = 10 ** np.array(self.delay.x_span)
@@ -203,22 +224,6 @@ class FrequencyView(View):
         ]
         shares = DELAY_OUTLIERS, 1 - DELAY_OUTLIERS
         self.delay.hold(extent(np.quantile(each, shares) for each in shown if len(each)), least=2)
-
-    @staticmethod
-    def _draw(plot: Plot, line: Line, values: Floats, jump: float) -> None:
-        """The whole curve faded and its trusted stretches over it, both broken where it wraps.
-
-        Of the microphones in the background, only the trusted stretches are drawn.
-        """
-        trace, x = line.trace, np.log10(line.response.hz)
-        joined = ~(np.abs(np.diff(values, append=values[-1])) > jump)
-        layers = [
-            (values, UNTRUSTED_OPACITY),
-            (np.where(line.response.trusted, values, np.nan), 1.0),
-        ]
-        for y, opacity in layers[trace.role == "other" :]:
-            bold = opacity == 1 and trace.role != "other"
-            plot.curve(x, y, trace.colour, opacity * trace.opacity, bold=bold, joined=joined)
 
 
 def _sharpness(found: tuple[Trace, Response]) -> float:

@@ -3,47 +3,20 @@
 import math
 from typing import Any
 
-import numpy as np
 import pyqtgraph as pg
-from numpy.typing import NDArray
-from PyQt5.QtCore import QEvent, QObject, QPointF, QRectF, Qt, pyqtSignal
+from PyQt5.QtCore import QEvent, QObject, QPointF, Qt, pyqtSignal
 from PyQt5.QtWidgets import QWidget
 
 from rtlms.arrays import Floats
-from rtlms.snapshot import SILENCE_DB
 from rtlms_gui import theme
 from rtlms_gui.views.annotations import Bands, Marks
 from rtlms_gui.views.axes import Axis
+from rtlms_gui.views.curves import Curve, Curves
 
 AXIS_WIDTH = 56
 #: Left, top, right and bottom.
 MARGINS = (4, 4, 14, 3)
-BOLD_WIDTH, MAX_BOLD_POINTS = 1.4, 620
 Span = tuple[float, float]
-
-
-class Curve(pg.PlotCurveItem):  # type: ignore[misc]
-    """A line that spares pyqtgraph's bookkeeping, which would cost more than painting it."""
-
-    def __init__(self, box: Any) -> None:
-        self._box = box
-        super().__init__()
-        self.colour = ""
-        self._look: object = None
-
-    def boundingRect(self) -> QRectF:
-        return QRectF(self._box.viewRect())
-
-    def dress(self, colour: str, opacity: float, bold: bool, filled: bool) -> None:
-        width = BOLD_WIDTH * self.getViewWidget().devicePixelRatioF() if bold else 1
-        if (look := (colour, opacity, width, filled)) == self._look:
-            return
-        self._look, self.colour = look, colour
-        self.setPen((theme.dimmed if bold else theme.faded)(colour, opacity), width=width)
-        self.setSegmentedLineMode("on" if bold else "off")
-        self.setBrush(theme.faded(colour, 0.28 * opacity) if filled else None)
-        self.setFillLevel(SILENCE_DB if filled else None)
-        self.opts["antialias"] = bold
 
 
 class Box(pg.ViewBox):  # type: ignore[misc]
@@ -63,8 +36,7 @@ class Box(pg.ViewBox):  # type: ignore[misc]
 class Plot(QObject):
     """Axes that follow the data until the user zooms, and again after a double click.
 
-    A view draws by calling `curve` between `begin` and `end`. Items are kept and used again, since
-    making them anew costs more than painting them.
+    A view draws by calling `curve` between `begin` and `end`, or by adding to `drawn`.
     """
 
     #: The visible range or the size changed, so the curves need reducing again.
@@ -93,8 +65,8 @@ class Plot(QObject):
         self.bands = Bands(self.box)
         self.marks = Marks(self.box)
         self.zoomed = False
-        self._curves: list[Curve] = []
-        self._used = 0
+        self._curves = Curves(self.box)
+        self.drawn: list[Curve] = []
         self._hairline = self.add(pg.InfiniteLine(pen=pg.mkPen(theme.FAINT)), z=50)
         self._hairline.hide()
         self.box.sigRangeChangedManually.connect(self._zoom)
@@ -167,43 +139,14 @@ class Plot(QObject):
         self.box.setXRange(*other.x_span, padding=0)
 
     def begin(self) -> None:
-        self._used = 0
+        self.drawn = []
 
     def end(self) -> None:
-        for item in self._curves[self._used :]:
-            item.hide()
+        self._curves.set(self.drawn)
 
-    def curve(
-        self,
-        x: Floats,
-        y: Floats,
-        colour: str,
-        opacity: float = 1.0,
-        *,
-        bold: bool = False,
-        filled: bool = False,
-        joined: NDArray[np.bool_] | bool = True,
-    ) -> None:
-        """Draw a line over those before it. It breaks where y is NaN, and after a point
-        that is not `joined`.
-
-        A bold line is smooth, and so slow to paint that a long one is drawn plain all the same.
-        """
-        if self._used == len(self._curves):
-            self._curves.append(self.add(Curve(self.box), z=1 + self._used / 1000))
-        item = self._curves[self._used]
-        self._used += 1
-        item.dress(colour, opacity, bold and len(x) <= MAX_BOLD_POINTS, filled)
-        known = np.isfinite(y)
-        if (links := known & np.append(known[1:], True) & joined).all():
-            item.setData(x, y, connect="all", skipFiniteCheck=True)
-        else:
-            item.setData(x, y, connect=links, skipFiniteCheck=False)
-        item.show()
-
-    def curves(self) -> list[tuple[Floats, Floats, str]]:
-        """What is drawn now: each line's x, y and colour."""
-        return [(item.xData, item.yData, item.colour) for item in self._curves[: self._used]]
+    def curve(self, x: Floats, y: Floats, colour: str, opacity: float = 1.0, **look: Any) -> None:
+        """Draw a `Curve` over those before it."""
+        self.drawn.append(Curve(x, y, colour, opacity, **look))
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if event is not None and event.type() == QEvent.Type.Leave:

@@ -182,7 +182,7 @@ class Controller(QObject):
         sources.demo.rebuilt.connect(self._rebuild_demo)
         sources.listen.currentIndexChanged.connect(self._listen)
         sources.files.swap.clicked.connect(lambda: self.open(*sources.files.swapped()))
-        sources.files.processed_chosen.connect(self.start)
+        sources.files.processed_chosen.connect(lambda: self._may_leave() and self.start())
         sources.files.speed.currentIndexChanged.connect(self._steer)
         for changed in (
             sources.device.level.valueChanged,

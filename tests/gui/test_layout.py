@@ -1,7 +1,12 @@
 """Room to see, on a small screen."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from PyQt5.QtGui import QCursor, QPainter, QPicture
+
+from rtlms.settings import Settings
 
 pytestmark = pytest.mark.slow
 
@@ -69,3 +74,17 @@ def test_controls_appear_with_the_job_that_needs_them(user, recording):
     user.press("9")
     user.until(lambda: views.bottom.tabs.rect().contains(views.bottom.tabs.tabRect(4)))
     assert "true path" in views.misalignment.hint.text()
+
+
+def test_the_first_releases_settings_open_whole(launch, tmp_path):
+    """Its user had dragged the border between the panes to the middle."""
+    shutil.copy(Path(__file__).with_name("released.ini"), tmp_path / "window.ini")
+    for _ in range(2):
+        user = launch()
+        views = user.views
+        assert user.controller.tuning.settings == Settings("grza", 128, parameters={"mu": 0.01})
+        assert (views.top.view, views.bottom.view) == (views.frequency, views.waveform)
+        assert views.frequency.smoothing.currentData() == 12
+        assert user.sources.device.mic_channels.text() == "1,2"
+        assert views.top.height() == pytest.approx(views.bottom.height(), abs=4)
+        user.window.close()

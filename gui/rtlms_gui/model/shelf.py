@@ -48,8 +48,9 @@ class Shelf(QObject):
             raise UsageError(f"{MAX_TRACES} traces are stored, which is the limit.\nRemove some.")
         name = unused_name(name, {each.name for each in self.stored})
         colour = min(theme.STORED, key=Counter(each.colour for each in self.stored).__getitem__)
-        # One that comes after the combination was chosen is there to be compared with it.
-        self._put([StoredTrace(measured, name, colour, combined=self.combination is None)])
+        # One that comes after a sum or a difference is on view is there to be compared with it.
+        joins = self.combination in (None, "average") or sum(t.combined for t in self.stored) < 2
+        self._put([StoredTrace(measured, name, colour, combined=joins)])
 
     def change(self, stem: str, **values: Any) -> None:
         self._put([replace(each, **values) for each in self.stored if each.stem == stem])

@@ -1,8 +1,9 @@
 """`rtlms batch` on one core and on two, and `rtlms export` and `rtlms report` on runs of all sizes.
 
-    python -m benchmarks.batch [--pairs 30] [--only batch|outputs]
+    python -m benchmarks.batch [--pairs 30] [--only batch|audits|outputs]
 
 Run it on an idle Linux machine. Each time is the best of three whole commands, start-up included.
+Those of `audits`, a replay with and without a processed signal, are of one.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import soundfile
 
 from rtlms.runs import encoding, load_run, storage
 from rtlms.sources.simulated import synthetic
+from scenes import conversations
 
 RATE, TURNS = 16000, 3
 #: The sample rate, microphones, tail in ms and length in seconds.
@@ -69,6 +71,33 @@ def batch(folder, pairs):
     print(f"| {one:.1f} | {two:.1f} | {one / two:.2f} | {again:.2f} |\n", flush=True)
 
 
+def audits(folder):
+    print(
+        "| Hz | length, s | replay, s | with --processed, s | report --with-audio, s | page, kB |"
+    )
+    print("|---" * 6 + "|")
+    for rate, repeats in (16000, 1), (16000, 20), (48000, 4):
+        call = conversations.converse(0, rates=(rate,))
+        leaks = conversations.leaked(call, conversations.plan_leaks(call, 0))
+        signals = call.reference, call.mic, conversations.attenuated(call, 35) + leaks
+        files = [folder / f"{name}.wav" for name in ("ref", "mic", "processed")]
+        for file, signal in zip(files, signals, strict=True):
+            soundfile.write(file, np.tile(signal, repeats), rate)
+        run = folder / f"audit{rate}-{repeats}"
+        times = (
+            rtlms("replay", *files[:2], "-o", f"{run}-plain"),
+            rtlms("replay", *files[:2], "--processed", files[2], "-o", run),
+            rtlms("report", run, "--with-audio"),
+        )
+        seconds, page_kb = (
+            repeats * len(call.mic) // rate,
+            (run / "report.html").stat().st_size // 1000,
+        )
+        cells = rate, seconds, *(f"{each:.1f}" for each in times), page_kb
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    print()
+
+
 def stand_in_run(folder, rate, mics, tail_ms, seconds):
     """Two seconds are replayed. The path and the metrics are then stretched to the size asked."""
     noise = np.random.default_rng(1).normal(0, 0.1, 2 * rate)
@@ -99,12 +128,14 @@ def outputs(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--pairs", type=int, default=30)
-    parser.add_argument("--only", choices=["batch", "outputs"])
+    parser.add_argument("--only", choices=["batch", "audits", "outputs"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if arguments.only != "outputs":
+        if arguments.only in (None, "batch"):
             batch(Path(folder), arguments.pairs)
-        if arguments.only != "batch":
+        if arguments.only in (None, "audits"):
+            audits(Path(folder))
+        if arguments.only in (None, "outputs"):
             outputs(Path(folder))
 
 

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtlms.measurement.audit.activity import runs
+from rtlms.arrays import Floats
+from rtlms.measurement.audit.activity import Mask, runs
 from rtlms.reports.audit_wording import leak_text, span_text
 from rtlms.reports.history import History, read_history
 from rtlms.reports.html import Html, note, tag
 from rtlms.reports.lanes import Axis, Curve
 from rtlms.reports.sounds import Pictures
-from rtlms.reports.wording import SILENT_DB, clock
+from rtlms.reports.wording import SILENT_DB, clock, has_echo
 from rtlms.runs.encoding import plain
 from rtlms.runs.reader import Run
 from rtlms.settings import INTERVAL_S
@@ -41,6 +42,8 @@ MARKED = {
 }
 SIGNAL_WORDS = {"mic": "Microphone", "residual": "Residual", "processed": "Processed"}
 _POINTS, _LEVEL_RANGE_DB, _PICTURE_RANGE_DB = 800, 70, 75
+#: A signal sounds within this of its peak. A stretch of time is marked if that share of it is.
+_SOUNDING_DB, _SOUNDING_SHARE = 30, 0.3
 #: Of one kind, at most so many marks fit across the page.
 _MARKS = 80
 
@@ -53,7 +56,7 @@ class _Mark(NamedTuple):
 
 def timeline(run: Run, pictures: Pictures) -> Iterator[Html]:
     """Nothing for a run that has no metrics. Microphones after the first are folded away."""
-    names = "reference_db", "mic_db", "residual_db", "erle_db", "delay_ms", "far", "near"
+    names = "reference_db", "mic_db", "residual_db", "erle_db", "delay_ms", "echo", "near"
     end_s = run.snapshot.frames / run.samplerate
     blocks = map(_with_talk, run.metric_blocks())
     history = read_history(
@@ -71,7 +74,7 @@ def timeline(run: Run, pictures: Pictures) -> Iterator[Html]:
         own = {name: rows[m] for name, rows in history.items()}
         audit = plain(run.snapshot.mics[m].processed)
         lanes = [
-            *_who(axis, own, step_s, audit),
+            *_who(axis, own, step_s, has_echo(vars(run.snapshot.mics[m])), audit),
             *_events(axis, [each for each in marks if each.mic in (None, m + 1)]),
             axis.scale(),
             _levels(axis, own, audit),
@@ -96,16 +99,28 @@ def _with_talk(block: dict[str, Any]) -> dict[str, Any]:
     """Version 1 marked only double talk."""
     sounding, both = block["sounding"], block["double_talk"] > 0
     return block | {
-        "far": 1.0 * (both | (sounding == "echo")),
+        "echo": 1.0 * np.isin(sounding, ("echo", "both")),
         "near": 1.0 * (both | (sounding == "near")),
     }
 
 
-def _who(axis: Axis, own: History, step_s: float, audit: dict[str, Any] | None) -> Iterator[Html]:
-    for name, key, colour in ("Echo", "far", FAR), ("Near end", "near", NEAR):
-        edges = own["time_s"] - step_s / 2
-        spans = ((edges[a], edges[b - 1] + step_s, "") for a, b in runs(own[key] >= 0.3))
-        yield axis.bars(name, colour, spans)
+def _who(
+    axis: Axis, own: History, step_s: float, echoes: bool, audit: dict[str, Any] | None
+) -> Iterator[Html]:
+    """While an echo is searched for, all sound is marked as echo. With none, it was talk."""
+
+    def loud(levels_db: Floats) -> Mask:
+        return np.asarray(levels_db > max(np.fmax.reduce(levels_db) - _SOUNDING_DB, SILENT_DB))
+
+    echo, near = own["echo"] >= _SOUNDING_SHARE, own["near"] >= _SOUNDING_SHARE
+    lanes = [("Far end", FAR, loud(own["reference_db"]))]
+    lanes += [("Echo", MIC, echo)] * (echoes and bool(echo.any()))
+    lanes += [("Near end", NEAR, near if echoes else near | (echo & loud(own["mic_db"])))]
+    edges = own["time_s"] - step_s / 2
+    for name, colour, mask in lanes:
+        yield axis.bars(
+            name, colour, ((edges[a], edges[b - 1] + step_s, "") for a, b in runs(mask))
+        )
     if audit:
         leaks = ((each["start_s"], each["end_s"], leak_text(each)) for each in audit["leaks"])
         cuts = ((each["start_s"], each["end_s"], span_text(each)) for each in audit["cuts"])

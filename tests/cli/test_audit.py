@@ -149,3 +149,10 @@ def test_without_its_recordings_a_run_still_has_a_page_but_no_clips():
     page = Page(report_page(load_run("run")))
     assert (len(page.files("image/jpeg")), "has moved or changed" in page.text) == (1, True)
     assert "Echo leaks through" in page.text
+
+
+def test_a_call_without_echo_has_no_lane_for_one():
+    assert "Echo\n" in Page(report_page(audited(GOOD, "echo"))).text
+    soundfile.write("mic.wav", CALL.near, RATE, "FLOAT")
+    text = Page(report_page(audited(CALL.near))).text
+    assert ("Echo\n" in text, "no echo for your canceller" in text) == (False, True)

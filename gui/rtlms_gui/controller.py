@@ -182,7 +182,7 @@ class Controller(QObject):
         sources.demo.rebuilt.connect(self._rebuild_demo)
         sources.listen.currentIndexChanged.connect(self._listen)
         sources.files.swap.clicked.connect(lambda: self.open(*sources.files.swapped()))
-        sources.files.processed_chosen.connect(lambda: self._may_leave() and self.start())
+        sources.files.processed_chosen.connect(self._start_again)
         sources.files.speed.currentIndexChanged.connect(self._steer)
         for changed in (
             sources.device.level.valueChanged,
@@ -256,6 +256,10 @@ class Controller(QObject):
         if self.recording.folder:
             self.failed.emit("A run is being recorded.\nStop it before you change the source.")
         return self.recording.folder is None
+
+    def _start_again(self) -> None:
+        if self._may_leave():
+            self.start()
 
     def _open_chosen(self, paths: list[Path]) -> None:
         if all(map(self.desk.is_response, paths)):

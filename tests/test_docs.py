@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
+CANCELLER = ROOT / "docs" / "canceller.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 
 #: Python blocks share their names, and shell blocks their files. Tracebacks name the page's line.
@@ -62,14 +63,12 @@ def resolves(page, link):
     return target.exists()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name)
-@pytest.mark.slow
-def test_examples_run(page, tmp_path):
-    shutil.copytree(ROOT / "recordings", tmp_path / "recordings")
+def run_examples(page, folder):
+    shutil.copytree(ROOT / "recordings", folder / "recordings")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     result = subprocess.run(
         [sys.executable, "-c", RUNNER.format(examples=examples(page), page=str(page))],
-        cwd=tmp_path,
+        cwd=folder,
         env=os.environ | {"PATH": path, "MPLBACKEND": "agg"},
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -78,6 +77,27 @@ def test_examples_run(page, tmp_path):
     )
     assert result.returncode == 0, result.stderr
     assert "Traceback" not in result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page) and page != CANCELLER], ids=name
+)
+@pytest.mark.slow
+def test_examples_run(page, tmp_path):
+    run_examples(page, tmp_path)
+
+
+def test_the_cancellers_programs_hear_the_talker_and_not_the_echo(virtual_room, tmp_path):
+    """The loop plays into an empty room, and the pipeline gets a call with one interruption."""
+    virtual_room(samplerate=16_000, noise_db=-75)
+    printed = run_examples(CANCELLER, tmp_path)
+    assert float(re.search(r"Removed ([\d.]+) dB", printed)[1]) > 30
+    assert "Interrupted" not in printed
+    starts = [float(each) for each in re.findall(r"The user speaks at ([\d.]+) s", printed)]
+    assert starts
+    assert all(3 < each < 5.3 for each in starts)
+    assert (tmp_path / "call" / "clean.wav").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

@@ -58,7 +58,7 @@ def find_delays(
     length = -(-frames // segments)
     size, spectra = next_fast_len(span + length, real=True), []
     for n in range(segments):
-        yield size * len(reference)
+        yield 1.3 * size * len(reference)
         spectra.append(rfft(reference[:, n * length :][:, : span + length], size))
     taken = [slice(max(each.start - lowest, 0), max(each.stop - lowest, 0)) for each in known]
     tower_ratio = 1.0 if frames > PATIENCE_S * samplerate and not known else TOWER_RATIO

@@ -34,7 +34,9 @@ def shares_by_lag(reference: Floats, residual: Floats, samplerate: int) -> Work[
     white = spectra.conj() * np.repeat(power**-0.5, width, axis=1)[:, :bins]
     correlations = []
     for half in halves:
-        yield size * (1 + len(reference))
-        correlations.append(irfft(rfft(half, size) * white, size))
+        yield 1.5 * size
+        cross = rfft(half, size) * white
+        yield 1.5 * size * len(reference)
+        correlations.append(irfft(cross, size))
     shares: Floats = (correlations[0] * correlations[1]).sum(axis=0) * (4 * frames / len(residual))
     return shares

@@ -41,10 +41,8 @@ class EchoCanceller:
             raise UsageError(
                 f"Playback has {playback_channels} channels.\nGive 1 to {MAX_REFERENCES}."
             )
-        self.playback_channels, settings = (
-            playback_channels,
-            Settings(tail_ms=tail_ms, delay_ms=delay_ms),
-        )
+        self.playback_channels = playback_channels
+        settings = Settings(tail_ms=tail_ms, delay_ms=delay_ms)
         settings.check_stream(rate, playback_channels, 1)
         self._hop = hop = hop_frames(rate)
         self._playback = playback = Playback(rate, self.playback_samplerate, playback_channels)

@@ -23,18 +23,19 @@ from rtlms.canceller.state import (
     SCRATCH,
     SPARE,
     TINY,
+    WIDEBAND_HZ,
     Record,
 )
 from rtlms.dsp.jit import kernel
 
-FIT_FADE = HOP.fade(0.031)
+FIT_FADE = HOP.fade(0.013)
 #: A fit counts as wrong by what it lies beyond this many standard errors from 1.
-MISFIT_SIGMAS = 4.0
+MISFIT_SIGMAS = 2.8
 #: An estimate whose fit is below a half by this many standard errors does harm, and is turned down.
 HARM_SIGMAS = 3.0
 #: The correction is forgotten over so long. In each hop its variance grows by the first share of
 #: what is expected to leak, and by the second of the misfit.
-CORRECTION_FADE, LEAK_NOISE, MISFIT_NOISE = HOP.fade(0.2), 0.005, 0.006
+CORRECTION_FADE, LEAK_NOISE, MISFIT_NOISE = HOP.fade(0.17), 0.005, 0.003
 #: What it must not learn is this many times the error's power over so long.
 CAUTION, FAST_RATE = 1.5, HOP.rate(0.025)
 
@@ -75,4 +76,4 @@ def subtract(
         leak = s[RESIDUAL, k] / (s[RESIDUAL, k] + s[ENVELOPE, k] + s[NOISE, k] + TINY)
         left = CORRECTION_FADE**2 * variance * (1 - gain * power)
         s[CORRECTION_VARIANCE, k] = left + LEAK_NOISE * leak + change
-    now.estimate = total
+    now.estimate = total * now.bin_hz / WIDEBAND_HZ

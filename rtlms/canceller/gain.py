@@ -2,7 +2,7 @@
 
     G = (S + N) / (S + N + caution R)        out = G E + sqrt((1 - G²) N) white
 
-S is the talker's power, decision-directed (Ephraim and Malah, 1984). With no echo left G is 1.
+S is the talker's power, by the decision-directed estimate. With no echo left G is 1.
 """
 
 import math
@@ -23,9 +23,9 @@ from rtlms.canceller.state import (
 from rtlms.dsp.jit import kernel
 
 #: The caution while nobody talks, and under a talker, who masks much of what is left.
-CAUTION, TALK_CAUTION = 100.0, 0.04
+CAUTION, TALK_CAUTION = 200.0, 0.04
 #: The share of S that is the last hop's output.
-MEMORY = 0.98
+MEMORY = 0.988
 #: The amplitude of the noise that fills in, against the real one's. It is never louder than so many
 #: times the error has lately been.
 COMFORT, MOST_COMFORT = 0.9, 2.0

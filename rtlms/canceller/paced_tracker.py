@@ -8,7 +8,8 @@ from collections import deque
 from collections.abc import Callable
 
 from rtlms.arrays import Floats
-from rtlms.canceller.playback import JITTER_S, Playback
+from rtlms.canceller.playback import Playback
+from rtlms.canceller.queue_watch import QueueWatch
 from rtlms.canceller.sizes import hop_frames
 from rtlms.dsp.buffer import SampleBuffer
 from rtlms.dsp.work import Work
@@ -17,16 +18,13 @@ from rtlms.tracking.aligned_filter import STEPS_A_SECOND, Bookmark
 from rtlms.tracking.interval import INTERVAL, Interval, Predictor
 from rtlms.tracking.tracker import Tracker
 
-#: A hop's work is so much for each of its frames, as `Work` counts it: about a millisecond at
+#: A hop's work is so much for each of its frames, as `Work` counts it: under a millisecond at
 #: 16 kHz. With several echoes it is at least this many times what the filter needs to keep up.
-WORK, LEAST_SPEED = 1100, 4
+WORK, LEAST_SPEED = 850, 4
 #: A path is returned to as it was this long before it last fitted.
 BOOKMARKS = INTERVAL.count(0.3)
-#: Playback that has come late for so long has a slow clock.
-LATE = INTERVAL.count(2)
-#: Playback that began before the microphone did leaves a queue that never changes. One that has not
-#: for so long is dropped, if no echo has shown in that much sound.
-STEADY, MISSING = INTERVAL.count(1), INTERVAL.count(MAX_DELAY_MS / 1000 + 0.5)
+#: A queue that is stuck is dropped if no echo has shown in so much sound.
+MISSING = INTERVAL.count(MAX_DELAY_MS / 1000 + 0.5)
 
 
 class PacedTracker:
@@ -42,9 +40,9 @@ class PacedTracker:
         self._mic = SampleBuffer(1)
         self._work, self._cost = self._follow(), 0.0
         self._bookmarks: deque[Bookmark] = deque(maxlen=BOOKMARKS)
-        self._lateness: deque[int] = deque(maxlen=LATE)
-        self._waiting: deque[int] = deque(maxlen=STEADY)
+        self._queue = QueueWatch(playback, samplerate, self._hop)
         self._resumes_at: int | None = None
+        self._found = False  # ever: a window that was only tried predicts nothing
         self._missing = 0  # active intervals since an echo was last there
         #: The last interval that was tracked.
         self.interval: Interval | None = None
@@ -57,12 +55,13 @@ class PacedTracker:
     def step(self, mic: Floats) -> None:
         """Take a hop, (1, frames), and work for as long as a hop allows."""
         self._mic.append(mic)
+        self._queue.step(self._mic.stop)
         spent, budget = 0.0, self._hop * max(WORK, LEAST_SPEED * self._tracker.frame_cost)
         while not spent or spent + self._cost <= budget:
             spent, self._cost = spent + self._cost, next(self._work)
             if not self._cost:
                 break
-        if spent:
+        if spent and self._found:
             self.predictor = self._extrapolated(self._tracker.predictor())
 
     def resume(self, frame: int) -> None:
@@ -94,44 +93,29 @@ class PacedTracker:
 
     def _review(self, interval: Interval) -> int:
         """After each interval. Returns the frames by which the reference was slipped."""
-        playback, predictor = self._playback, self._tracker.predictor()
-        (found,), timebase = interval.estimate.found, interval.estimate.timebase
+        playback, estimate = self._playback, interval.estimate
+        (found,), timebase = estimate.found, estimate.timebase
         reach = max(round(timebase.lag) + max(timebase.windows), 0) if timebase else 0
         playback.forget(interval.stop - reach - interval.regressors.shape[1] - self._rate)
-        playback.dc, self.placed = (
-            interval.reference.dc,
-            self.placed or (found and interval.age > 0),
-        )
-        self._lateness.append(self._mic.stop - playback.stop)
-        self._waiting.append(playback.waiting)
+        playback.dc = interval.reference.dc
+        self._found |= found
+        self.placed |= found and interval.age > 0
         self._missing = 0 if found else self._missing + interval.active
-        if self._missing >= MISSING and self._queue_is_stuck:
+        if self._missing >= MISSING and self._queue.is_stuck:
             playback.cut()
-            self._missing = 0
-        if not (predictor and found):
+            self._tracker.reset()
+            self._bookmarks.clear()
+            self._missing, self._found, self.placed, self.predictor = 0, False, False, None
+        if not (found and interval.scores and interval.age):
             return 0
-        self.early = max(-predictor.first_arrival, 0)
-        if slip := self._slip(predictor.first_arrival):
+        if slip := self._queue.slip_for(delay := estimate.largest_tap(0)):
             playback.slip(slip)
             self._tracker.slip_reference(slip)
-            self.early = max(slip - predictor.first_arrival, 0)
             self._bookmarks.clear()
-            self._lateness.clear()
-        if interval.scores and not interval.changing and self._fits():
+        self.early = max(slip - delay, 0)
+        if not interval.changing and self._fits():
             self._bookmarks.append(self._tracker.bookmark())
         return slip
-
-    @property
-    def _queue_is_stuck(self) -> bool:
-        least, jitter = min(self._waiting), 2 * JITTER_S * self._rate
-        return least > jitter > max(self._waiting) - least
-
-    def _slip(self, first_arrival: int) -> int:
-        """Two clocks make the queue grow or run dry over the hours. Slipping takes that up."""
-        if first_arrival < 0:
-            return -min(self._playback.waiting, 2 * self._hop - first_arrival)
-        late = len(self._lateness) == LATE and min(self._lateness) > 2 * self._hop
-        return self._hop if late and first_arrival > 2 * self._hop else 0
 
     def _extrapolated(self, predictor: Predictor | None) -> Predictor | None:
         """The timebase's slope holds for one interval, and the clocks' drift after that."""

@@ -2,10 +2,12 @@
 
 before the first lock    whatever follows loud playback is taken for its echo
 as a turn begins         the echo may come earlier or later than it did, until the estimate fits
+after a jump or a move   the same
 after a barge-in         queued playback may never sound
 """
 
 from rtlms.arrays import Floats
+from rtlms.canceller.fit import misfit
 from rtlms.canceller.sizes import HOP
 from rtlms.canceller.state import (
     ERROR,
@@ -36,11 +38,15 @@ FITTED_FADE = HOP.fade(5)
 AUDIBLE, LOUD_SHARE, PEAK_FADE = 10.0, 0.03, HOP.fade(5)
 #: A turn's delay is in doubt until the estimate has fitted for so long, or at most for so long.
 SURE, DOUBT = HOP.count(0.05), HOP.count(1.5)
+#: So it is after such a misfit, where the filter usually leaves under this share.
+BROKEN, STEADY_SHARE = 0.25, 0.01
 #: Playback is not heard if the microphone has under this share of its echo over so long, or if the
 #: estimate has not fitted for so long and someone has talked meanwhile.
 UNHEARD_SHARE, HEARD_RATE, UNFIT = 0.1, HOP.rate(0.1), HOP.count(0.6)
 #: The ERLE is taken over so much of the echo alone, once there is that much.
 ALONE_FADE, ALONE, NOBODY = HOP.fade(3), HOP.count(0.3), 0.1
+#: The share of the microphone that the filter usually leaves starts here. It spans so long.
+FIRST_LEFT, LEFT_RATE = 0.1, HOP.rate(0.5)
 
 
 @kernel(inner=True, allocates=False)
@@ -67,6 +73,9 @@ def cover_first_sound(played: float, s: Floats, now: Record) -> None:
 def follow_turn(s: Floats, now: Record) -> None:
     """Compare the microphone with the echo that it had whenever the estimate fitted."""
     fits = now.fit - FIT_SIGMAS * now.fit_error > FIT
+    broken = now.left_share < STEADY_SHARE and misfit(now) > BROKEN and now.unfit_hops < SURE
+    if broken and not (now.active or now.doubt_left):  # what passed for a talker was this
+        now.doubt_left, now.doubt_wait, now.doubt_fits, now.talk = DOUBT, 0, 0, 0
     expected = mic = error = noise = 0.0
     for k in range(s.shape[1]):
         if fits:
@@ -87,7 +96,11 @@ def follow_turn(s: Floats, now: Record) -> None:
         now.doubt_wait -= 1
     elif now.doubt_left:
         now.doubt_fits = now.doubt_fits + 1 if fits else 0
-        now.doubt_left = 0 if now.doubt_fits >= SURE else now.doubt_left - loud
+        over = now.doubt_fits >= SURE or now.heard_share < UNHEARD_SHARE
+        now.doubt_left = 0 if over else now.doubt_left - loud
     if fits and now.talk < NOBODY:
         now.alone_mic = ALONE_FADE * now.alone_mic + mic
         now.alone_error, now.alone_hops = ALONE_FADE * now.alone_error + error, now.alone_hops + 1
+    if now.last_left and now.talk < NOBODY:  # a hop later, when a talker has shown
+        now.left_share += LEFT_RATE * (now.last_left - now.left_share)
+    now.last_left = min(max(error - 2 * noise, TINY) / mic, 1.0) if loud else 0.0

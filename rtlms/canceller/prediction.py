@@ -54,8 +54,7 @@ class Prediction:
             start = max(self._settled, now - self._length)
             newest = timebase.read(self._playback.read, start, now)
             _predict(newest, self._hop, self._seen, self._weights, self._line, self.echo)
-            late = max(timebase.newest(now) - self._playback.stop, 0)
-            self._settled = now - min(late, self._hop)
+            self._settled = now - max(timebase.newest(now) - self._playback.stop, 0)
 
     def _adopt(self, now: int, predictor: Predictor | None) -> None:
         old, self._predictor = self._predictor, predictor

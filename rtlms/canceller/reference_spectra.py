@@ -58,14 +58,14 @@ def _weigh(
     group_hops: float,
     shares: Floats,
     misalignment: Floats,
-    doubted: bool,
+    placed: bool,
     s: Floats,
 ) -> None:
     """`lags` of the windows and all lengths are in hops. `shares` has a row for each regressor."""
     channels, slots, bins = ring.shape
     for k in range(bins):
         s[MISALIGNED, k] = s[REFERENCE, k] = 0
-        s[UNPLACED, k] *= not doubted
+        s[UNPLACED, k] *= not placed
     for row in range(len(shares)):
         lag, played, share = lags[row // channels], ring[row % channels], 0.0
         for group in range(shares.shape[1]):
@@ -79,7 +79,7 @@ def _weigh(
         slot = _slot(lag + lead_in, late, newest, slots)
         for k in range(bins):
             s[REFERENCE, k] += played[slot, k]
-        for off in range(-JITTER, 2 * JITTER if doubted else -JITTER):
+        for off in range(-JITTER, 2 * JITTER):
             slot = _slot(lag + lead_in + off, late, newest, slots)
             for k in range(bins):
                 s[UNPLACED, k] = max(s[UNPLACED, k], played[slot, k])
@@ -99,9 +99,7 @@ class ReferenceSpectra:
         self._predictor: Predictor | None = None
         self._model: tuple[Floats, float, float, Floats, Floats] | None = None
 
-    def step(
-        self, now: int, predictor: Predictor | None, placed: bool, doubted: bool, s: Floats
-    ) -> float:
+    def step(self, now: int, predictor: Predictor | None, placed: bool, s: Floats) -> float:
         """Go on to the frame `now`. Until the echo is `placed`, return the reference's power."""
         hop, ring, slots = self._hop, self._ring, self._ring.shape[1]
         while (
@@ -115,7 +113,7 @@ class ReferenceSpectra:
             self._predictor = predictor
             self._model = self._in_hops(predictor, now) if predictor else None
         if self._model:
-            _weigh(ring, self._known, now // hop - self._known, *self._model, doubted and placed, s)
+            _weigh(ring, self._known, now // hop - self._known, *self._model, placed, s)
         return 0.0 if placed else _hold(ring, self._known % slots, s)
 
     def _in_hops(

@@ -21,7 +21,6 @@ from rtlms.canceller.state import (
     ENVELOPE,
     ERROR,
     ESTIMATE,
-    LOUDEST,
     MISALIGNED,
     NOISE,
     REFERENCE,
@@ -29,6 +28,7 @@ from rtlms.canceller.state import (
     TAIL,
     TINY,
     VOICE_HZ,
+    WIDEBAND_HZ,
     Record,
     around,
 )
@@ -36,20 +36,20 @@ from rtlms.dsp.jit import kernel
 
 #: The filter's own figure is a mean, and is counted this many times.
 MARGIN = 2.5
-ENVELOPE_FADE, TAIL_RATE, LOUDEST_FADE = HOP.fade(0.014), HOP.rate(0.17), HOP.fade(5)
+ENVELOPE_FADE, TAIL_RATE = HOP.fade(0.014), HOP.rate(0.17)
 COUPLING_FADE = HOP.fade(5)
 #: The bands widen as the ear's do: each is this many times the one below, from such a corner on.
 WIDENING, CORNER_HZ = 1.187, 800.0
 #: T and L start at these, and stay within those.
-FIRST_TERMS, LEAST_TERM, MOST_TERM = (0.01, 0.1), 1e-4, 8.0
+FIRST_TERMS, LEAST_TERM, MOST_TERM = (0.01, 1.6), 1e-4, 8.0
 #: How fast they follow an error that is above the model, below it, and above it under a talker. No
 #: bin counts as more than so many times above.
-RISE, FALL, TALK_RISE, MOST_EXCESS = HOP.rate(0.04), HOP.rate(0.067), HOP.rate(20), 6.0
+RISE, FALL, TALK_RISE, MOST_EXCESS = HOP.rate(0.022), HOP.rate(0.067), HOP.rate(3), 6.0
 #: The odds that a bin lies above a model give the model's scale, by this factor and this power.
-SCALE, SCALE_POWER = 12.0, 1.6
-MOST_GUST = 5.0
+SCALE, SCALE_POWER = 13.0, 1.5
+MOST_GUST = 2.7
 #: The leak is judged against this share of the envelope, and is at most so many times the misfit.
-TRIAL_LEAK, MISFIT_LEAK = 0.1, 30.0
+TRIAL_LEAK, MISFIT_LEAK = 0.1, 23.0
 #: It is judged where the envelope is so many times the noise, and this share of its mean.
 AUDIBLE, PROMINENT = 10.0, 0.01
 
@@ -64,7 +64,7 @@ def model_residual(terms: Floats, edges: NDArray[np.intp], s: Floats, now: Recor
     """`terms` is (2, bands): T and L."""
     played = 0.0
     for k in range(s.shape[1]):
-        played += s[REFERENCE, k]
+        played += s[REFERENCE, k] * now.bin_hz / WIDEBAND_HZ
     now.estimate_sum = COUPLING_FADE * now.estimate_sum + now.estimate
     now.reference_sum = COUPLING_FADE * now.reference_sum + played
     coupling = now.estimate_sum / (now.reference_sum + TINY)
@@ -72,7 +72,6 @@ def model_residual(terms: Floats, edges: NDArray[np.intp], s: Floats, now: Recor
         power = 0.75 * around(s, ESTIMATE, k) + 0.25 * s[ESTIMATE, k]
         s[ENVELOPE, k] = max(power, ENVELOPE_FADE * s[ENVELOPE, k])
         s[TAIL, k] += TAIL_RATE * (s[ENVELOPE, k] - s[TAIL, k])
-        s[LOUDEST, k] = max(s[TAIL, k], LOUDEST_FADE * s[LOUDEST, k])
         s[DIRECT, k] = max(coupling * around(s, REFERENCE, k), ENVELOPE_FADE * s[DIRECT, k])
     for band in range(len(edges) - 1):
         for k in range(np.uint64(edges[band]), np.uint64(edges[band + 1])):
@@ -84,7 +83,7 @@ def model_residual(terms: Floats, edges: NDArray[np.intp], s: Floats, now: Recor
 def scale_to_hop(s: Floats, now: Record) -> None:
     """Set the gust and the leak. Each bin has one bounded vote, as a talker lifts only some."""
     above = bins = leaking = loud = 0.0
-    prominent = PROMINENT * now.estimate * now.bin_hz / 8000
+    prominent = PROMINENT * now.estimate
     for k in range(np.uint64(VOICE_HZ[0] / now.bin_hz), np.uint64(s.shape[1])):
         error, noise, envelope = s[ERROR, k], s[NOISE, k] + TINY, s[ENVELOPE, k]
         weight = s[RESIDUAL, k] / (s[RESIDUAL, k] + noise)

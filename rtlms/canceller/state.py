@@ -14,7 +14,6 @@ from rtlms.dsp.jit import kernel
     ERROR,  # P = |D - Y|²
     ENVELOPE,  # of the estimate, a little wider in time and frequency
     TAIL,  # the envelope's recent mean
-    LOUDEST,  # the most that this has lately been
     MISALIGNED,  # M X: what the filter expects to leave
     REFERENCE,  # X, at the echo's delay
     DIRECT,  # its envelope, as loud as the echo
@@ -26,6 +25,7 @@ from rtlms.dsp.jit import kernel
     ERROR_FAST,
     ERROR_SLOW,
     NOISE,  # N
+    FLOOR,  # the same, or more if the error has not been so low of late
     VOICE,  # the root of the amplitude in the bins that look like a talker
     KEPT,  # what the last hop's gain let through
     GAIN,  # an amplitude
@@ -37,6 +37,8 @@ from rtlms.dsp.jit import kernel
 #: Stands in for zero in a divisor. It lies far below any signal that float32 can hold the power of.
 TINY = 1e-40
 VOICE_HZ = 125.0, 4000.0
+#: A mean over frequency is taken as if all power lay below this, so that the rate does not matter.
+WIDEBAND_HZ = 8000.0
 
 RECORD = np.dtype(
     [
@@ -49,7 +51,7 @@ RECORD = np.dtype(
             *("noise_hops", "quiet_hops", "played_hops", "heard_hops", "blind"),
             *("doubt_wait", "doubt_left", "doubt_fits"),
             *("expected_peak", "heard_share", "unfit_hops", "interrupted"),
-            *("alone_mic", "alone_error", "alone_hops"),
+            *("alone_mic", "alone_error", "alone_hops", "left_share", "last_left"),
         )
     ]
 )

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from rtlms.analysis.groups import active_groups
-from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.settings import Settings
 from rtlms.snapshot import SILENCE_DB, Coefficients, MicState, Snapshot
@@ -50,7 +49,7 @@ def snapshot(now: Interval, predictor: Predictor | None, erle_db: float | None) 
     for array in path, error, groups:
         array.flags.writeable = False
     mic = MicState(
-        delay_ms=_delay_ms(path, offset, now.samplerate),
+        delay_ms=1000 * estimate.largest_tap(0) / now.samplerate if found and path.any() else None,
         erle_db=erle_db if found else None,
         level_db=decibels(heard.power),
         residual_db=decibels(now.residual_powers[0]),
@@ -73,8 +72,3 @@ def snapshot(now: Interval, predictor: Predictor | None, erle_db: float | None) 
         mics=(mic,),
         coefficients=Coefficients(path, offset, groups),
     )
-
-
-def _delay_ms(path: Floats, offset: int, samplerate: int) -> float | None:
-    peak = int(np.abs(path[0]).max(axis=0).argmax())
-    return (offset + peak) * 1000 / samplerate if path.any() else None

@@ -78,7 +78,8 @@ class Suppressor:
         cosines = near_end.combs(bins, bin_hz)
         self._arrays = self._own, terms, edges, minima, cosines, self._s, records
         self._now = now = records[0]
-        now["bin_hz"], now["quiet_hops"], now["heard_share"] = bin_hz, placement.ECHO_DELAY, 1
+        now["bin_hz"], now["quiet_hops"] = bin_hz, placement.ECHO_DELAY
+        now["heard_share"], now["left_share"] = 1, placement.FIRST_LEFT
 
     @property
     def near_end_active(self) -> bool:
@@ -121,7 +122,6 @@ class Suppressor:
         clean: Floats,
     ) -> None:
         """Take the hop that ends at the frame `now`, and set `clean` to the one before it."""
-        doubted = bool(self._now["doubt_left"])
-        played = self._reference.step(now, predictor, placed, doubted, self._s)
+        played = self._reference.step(now, predictor, placed, self._s)
         _step(self._spectra.analyse(mic, echo), played, placed, *self._arrays)
         self._spectra.take_out(self._own[_REMOVED], clean)

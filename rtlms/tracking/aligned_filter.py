@@ -27,7 +27,7 @@ LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
 #: stream never waits long. It may always cover this many seconds.
 CATCH_UP_WORK, MIN_CATCH_UP_S = 2.5e9, 0.4
 #: What a frame costs the filter, as `Work` counts it: so much, and so much for each tap.
-FRAME_COST, TAP_COST = 60, 1 / 80
+FRAME_COST, TAP_COST = 50, 1 / 120
 
 
 class Bookmark(NamedTuple):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from rtlms.alignment.agreement import Agreement
 from rtlms.alignment.timebase import Timebase
 from rtlms.arrays import Floats, Spectrum
@@ -85,6 +87,17 @@ class Estimate:
     group_size: int
     step: Floats  # for each microphone, in the filter's own terms
     attraction: Floats
+
+    def largest_tap(self, mic: int) -> int:
+        """Its lag. Only once there is a timebase."""
+        assert self.timebase
+        sizes, windows = np.abs(self.weights[mic]), self.timebase.windows
+        row, tap = divmod(int(sizes.argmax()), int(sizes.shape[1]))
+        return (
+            round(self.timebase.lag_at(self.frame))
+            + windows[row * len(windows) // len(sizes)]
+            + tap
+        )
 
 
 class Predictor(NamedTuple):

@@ -123,3 +123,19 @@ def test_listening_plays_the_microphone_or_the_quieter_residual(user, loudness):
     user.until(lambda: loudness() > -55)
     user.press("M")
     user.until(lambda: loudness() < SILENT_DB)
+
+
+def test_a_sweep_is_measured_live_and_a_processed_channel_is_taken(room, user):
+    device = user.sources.device
+    choose_room(user)
+    user.choose(device.reference, "Play a repeated sweep")
+    user.choose(device.processed, "Input channel")
+    user.type(device.processed_channels, "2")
+    user.press("Space")
+    user.until(lambda: user.snapshot and user.snapshot.mics[0].measured)
+    user.until(lambda: user.views.distortion.suits(user.window.scene))
+    # The live plot has the measured path, since the filter learns nothing from a sweep.
+    energy = pytest.approx(np.sum(room.path[0] ** 2), rel=0.05)
+    user.until(lambda: np.sum(user.window.scene.chosen.shown.taps**2) == energy)
+    assert user.engine.worker.source.setup.processed_channels == (2,)
+    user.until(lambda: "Leak" in user.views.levels.lanes.shares)

@@ -105,7 +105,7 @@ def compare(material, signals, snrs_db, talk, verbose):
                             else value - truth[key]
                         )
                         errors[key].append(abs(error))
-                        wrong += [f"{key} {hz} {error:+.1f}"] * (abs(error) > allowed(key))
+                        wrong += [f"{key} {hz} {error:+.1f}"] * bool(abs(error) > allowed(key))
             if verbose:
                 print(
                     f"  {name}, {room}, {snr_db} dB: {ours:.1f} {np.round(rows[-1], 1)}",

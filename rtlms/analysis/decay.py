@@ -160,14 +160,15 @@ class Decay:
         if band.kind == "measured":
             beyond = self._energy[usable:].sum()
         else:
-            beyond = max(seen - hidden, 0) + min(hidden, band.error[:usable].sum())
+            shrunk = 1 if band.kind == "filter" else _BIAS
+            beyond = max(seen - hidden, 0) + shrunk * min(hidden, band.error[:usable].sum())
         rests[2] = max(rests[2], beyond + self._levelled_off())
         return np.asarray(rests)
 
     def _levelled_off(self) -> float:
         """The most energy past the last tap, if the decay goes on as slowly as it ends."""
         band, span = self._band, max(len(self._energy) // _ENDS, 1)
-        energy = band.energy - (band.kind != "measured") * band.error
+        energy = band.energy - (band.kind != "measured") * (1 + _BIAS) * band.error
         before, last = (
             max(float(each.sum()), 0) for each in (energy[-2 * span : -span], energy[-span:])
         )

@@ -1,6 +1,5 @@
 """`rtlms export`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,11 +22,9 @@ ForceOption = Annotated[bool, Option("--force", help="Replace what is there.")]
 
 def calibrated(snapshot: "Snapshot", file: Path | None) -> "Snapshot":
     """With this calibration in place of the one that it was stored with."""
-    if file is None:
-        return snapshot
-    return replace(
-        snapshot, settings=replace(snapshot.settings, calibration=read_calibration(file))
-    )
+    from rtlms.analysis import traces
+
+    return traces.calibrated(snapshot, read_calibration(file)) if file else snapshot
 
 
 def command(

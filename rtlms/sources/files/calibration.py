@@ -59,20 +59,26 @@ def read_calibration(path: Path) -> Calibration:
 
 def _rows(path: Path, text: str) -> list[_Row]:
     rows: list[_Row] = []
-    columns, scale, stray = [0, 1, 2], 1.0, None
+    columns, width, scale, stray, headed = [0, 1, 2], 3, 1.0, None, False
     for number, line in enumerate(text.lower().splitlines(), 1):
         cells = [] if _COMMENT.match(line) else _cells(line)
         if not any(cells):
             continue
-        values = [_number(cells[at]) if at < len(cells) else None for at in columns]
-        hz, db, degrees = values
+        hz, db, degrees = (_number(cells[at]) if at < len(cells) else None for at in columns)
+        if db is not None and any(cells[width:]) and line.count(",") >= len(cells) - 1:
+            db = math.nan  # decimal commas between commas
+        elif db is not None and degrees is None and headed and any(cells[columns[2] :][:1]):
+            db = math.nan
         if hz is not None and db is not None and not stray and 0 <= hz < 1e7 and abs(db) < MAX_DB:
             rows.append(_Row(hz * scale, db, degrees or 0.0, number))
-        elif (hz is not None and (rows or db is not None)) or (stray and db is not None):
+        elif (hz is not None and (rows or db is not None)) or (
+            (stray or headed) and db is not None
+        ):
             number, line = stray or (number, line)
             raise UsageError(f"Line {number} of {path} reads '{line.strip()[:60]}'.\n{_REMEDY}")
         elif named := _named_columns(cells):
-            columns, scale = named, 1000.0 if "khz" in cells[named[0]] else 1.0
+            columns, width, headed = named, len(cells), True
+            scale = 1000.0 if "khz" in cells[named[0]] else 1.0
         elif rows:
             stray = stray or (number, line)  # a footer, unless more rows follow
     return rows

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rtlms.analysis.noise_floor import added_noise
+from rtlms.analysis.traces import is_impulsive
 from rtlms.errors import UsageError
 from rtlms.settings import MAX_MICS, MAX_TAIL_MS, Settings
 from rtlms.snapshot import SILENCE_DB, MicState, Snapshot
@@ -27,14 +28,14 @@ def read_response(path: Path) -> Snapshot:
                 "Save them as several files."
             )
         taps = reader.read(limit + 1).T if (reader.frames or 0) <= limit else None
-    if taps is None or taps.shape[1] > limit:
-        raise UsageError(
-            f"{path} is longer than {MAX_FILE_S} s, so it is no impulse response.\n"
-            "For a recording, run rtlms replay first."
-        )
-    if not (np.isfinite(taps).all() and taps.any()):
+    if taps is not None and not (np.isfinite(taps).all() and taps.any()):
         what = "only silence" if np.isfinite(taps).all() else "samples that are no numbers"
         raise UsageError(f"{path} holds {what}.\nExport the impulse response again.")
+    if taps is None or taps.shape[1] > limit or not any(is_impulsive(each, rate) for each in taps):
+        raise UsageError(
+            f"{path} is no impulse response, which dies away from a pulse within {MAX_FILE_S} s.\n"
+            "For a recording, run rtlms replay first."
+        )
     sizes = np.abs(taps)
     loud = (sizes > ONSET_SHARE * sizes.max(axis=1, keepdims=True)).any(axis=0)
     first = max(int(loud.argmax()) - round(LEAD_S * rate), 0)

@@ -73,6 +73,16 @@ def test_log_finds_the_path_at_the_devices_own_rate_and_its_folder_replays_exact
     np.testing.assert_array_equal(audio(replayed(folder), "residual"), audio(run, "residual"))
 
 
+def test_a_sweep_measures_the_room_and_its_folder_replays_exactly(virtual_room, tmp_path):
+    room, folder = virtual_room(samplerate=RATE, period=256), tmp_path / "run"
+    result = rtlms("log", "-o", folder, "--duration", 5, "--probe", "sweep")
+    assert result.returncode == 0, result.stderr
+    run = load_run(folder)
+    assert run.summary["findings"] == []
+    assert room.misalignment_db(run.snapshot.path) < -30
+    np.testing.assert_array_equal(replayed(folder).snapshot.path, run.snapshot.path)
+
+
 def test_devices_are_listed_and_wrong_choices_leave_no_folder(virtual_room, tmp_path):
     room = virtual_room(mics=3, samplerate=44_100)
     [device] = map(json.loads, rtlms("devices", "--json").stdout.splitlines())

@@ -5,7 +5,15 @@ import pytest
 import soundfile
 
 from rtlms.errors import RtlmsError, UsageError
-from rtlms.sources.device.probe import FADE_IN_S, FADE_OUT_S, MAX_CREST, Playback, Probe
+from rtlms.sources.device.probe import (
+    FADE_IN_S,
+    FADE_OUT_S,
+    MAX_CREST,
+    SWEEP_PAUSE_S,
+    SWEEP_S,
+    Playback,
+    Probe,
+)
 
 RATE = 48_000
 
@@ -23,6 +31,18 @@ def test_noise_has_its_level_and_colour_and_independent_channels(name, db_per_oc
     hz = np.fft.rfftfreq(len(noise), 1 / RATE)
     octaves = [power[(hz >= low) & (hz < 2 * low)].sum() for low in 90 * 2 ** np.arange(8)]
     np.testing.assert_allclose(np.diff(10 * np.log10(octaves)), db_per_octave, atol=0.7)
+
+
+def test_the_sweep_covers_the_band_evenly_in_octaves_and_the_channels_take_turns():
+    turn, lead = round((SWEEP_S + SWEEP_PAUSE_S) * RATE), round(FADE_IN_S * RATE)
+    first, second, third = played("sweep", channels=2)[lead : lead + 3 * turn].reshape(3, turn, 2)
+    np.testing.assert_array_equal(first, second[:, ::-1])
+    np.testing.assert_array_equal(first, third)
+    assert not first[:, 1].any()
+    assert first[: round(SWEEP_S * RATE), 0].std() == pytest.approx(1, rel=0.02)
+    power, hz = abs(np.fft.rfft(first[:, 0])) ** 2, np.fft.rfftfreq(turn, 1 / RATE)
+    octaves = [power[(hz >= low) & (hz < 2 * low)].sum() for low in 45 * 2 ** np.arange(9)]
+    np.testing.assert_allclose(octaves, octaves[0], rtol=0.05)
 
 
 def test_a_file_is_looped_at_the_stream_rate_and_its_pauses_do_not_raise_it(tmp_path):

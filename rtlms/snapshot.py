@@ -149,7 +149,7 @@ class Measured:
     """What a measured path rests on."""
 
     seconds: float  # of echo that it has gathered
-    explained_db: float | None  # the microphone over what the path leaves of it then
+    explained_db: float | None  # of a sweep: the microphone over what the path leaves of it
     swept: bool = False
     distortion: tuple[Distortion, ...] = ()  # from a sweep only
 

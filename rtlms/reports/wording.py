@@ -114,10 +114,9 @@ def run_texts(mic: Mapping[str, Any]) -> dict[str, str]:
         texts["Echo level"] = f"{mic['echo_db']:z.1f} dBFS"
     if len(mic["echoes_ms"]) > 1:
         texts["Separate echoes"] = ", ".join(f"{each:z.2f} ms" for each in mic["echoes_ms"])
-    if (measured := mic.get("measured")) and measured["explained_db"] is not None:
-        texts["Measured path"] = (
-            f"explains {measured['explained_db']:z.1f} dB, over {measured['seconds']:.1f} s of echo"
-        )
+    if measured := mic.get("measured"):
+        explains = "" if (db := swept_db(mic)) is None else f", and explains {db:z.1f} dB of it"
+        texts["Measured path"] = f"rests on {measured['seconds']:.1f} s of echo{explains}"
     if mic["shares"] and has_echo(mic):
         texts["What is left"] = shares_text(mic["shares"])
     return texts

@@ -133,4 +133,4 @@ def test_the_terminal_lines_give_figures_and_group_what_is_withheld():
     lines = dict(path_lines(describe_path(snapshot_of(-exponential_room(1.0, 0.35), RATE))))
     assert lines["Path"].startswith("polarity inverted, echo return loss -6.0 dB")
     assert "direct to reverberant 5.0 dB" in lines["Room"]
-    assert lines["Withheld"].startswith("T20, T30. The sound has not died away")
+    assert lines["Withheld"].startswith("EDT, T20, T30, C80. The sound has not died away")

@@ -15,29 +15,18 @@ from rtlms.measurement.measured.groups import reweighted
 from rtlms.measurement.measured.harmonics import harmonics_in
 from rtlms.measurement.measured.information import TINY, Information
 from rtlms.measurement.measured.noise import (
-    OUTLIER,
     around,
-    hidden_talker,
-    nearby,
-    noise_floor,
-    noise_power,
 )
 from rtlms.measurement.measured.posterior import Evidence, Posterior
 from rtlms.measurement.measured.regressors import Regressors
 from rtlms.measurement.measured.solver import NormalEquations
 from rtlms.measurement.measured.take import Take
 from rtlms.measurement.measured.timing import lateness
+from rtlms.measurement.measured.weighting import Weighting
 
 #: Passes end when one gains less than this share of the noise in the solution, and leaves that
 #: share of the stated error.
 MOST_PASSES, CONVERGED, STEADY_SHARE = 12, 0.2, 0.7
-#: With no path to start from, all is residual, and at least this share is taken for noise.
-FIRST_NOISE = 0.03
-#: A new path is rough, and its error must not be taken for a talker and left out. So this share of
-#: its echo is allowed for at first, and that much less with each pass: deterministic annealing.
-ROUGH, ANNEALING = 0.6, 0.2
-#: No recording is cleaner than this, against the microphone's power.
-LEAST_NOISE = 1e-11
 #: Where a path leaves this many times what there was, over so many hops either way, it was not the
 #: path: the loudspeaker was muted, or the echo was another.
 WORSE, WORSE_REACH = 1.3, 3
@@ -65,16 +54,16 @@ class Fit:
         self._timed = regressors is None and bool(timebase.slope or not take.swept)
         self._mean, self._variance, self._error = before.mean, before.variance, before.error
         heard, self._usable = take.heard(mic, timebase)
-        self._mic, self._least = self._grid.cells(heard), LEAST_NOISE * float(heard.var()) + TINY
+        self._mic = self._grid.cells(heard)
         self._residual = self._mic - self.regressors.echo(self._mean)
-        seeded = bool(before.mean.any())
-        self._rough = 0.0 if before.evidence else ROUGH * (ANNEALING if seeded else 1 / ANNEALING)
         self._absent = self._leave_out_other_paths()
-        self._weigh(None)
-        for _ in range(TIMING_ROUNDS * seeded):
+        self._weighting = Weighting(before, self._usable, float(heard.var()), take.swept)
+        self._own: tuple[Information, Floats] | None = None
+        self._weigh()
+        for _ in range(TIMING_ROUNDS * bool(before.mean.any())):
             if not self._retime():
                 break
-            self._weigh(None)
+            self._weigh()
 
     @property
     def usable_s(self) -> float:
@@ -101,9 +90,9 @@ class Fit:
             steady = self._earlier or (number > 1 and self._error.sum() > STEADY_SHARE * before)
             if gain < CONVERGED and steady and not retimed:
                 return
-            self._rough *= ANNEALING
+            self._weighting.next_pass()
             retimed = self._retime()
-            self._weigh(self._weights)
+            self._weigh()
 
     def posterior(self) -> Posterior:
         """After `converge`. The look ahead has served the fit, and is left to the next take."""
@@ -135,30 +124,14 @@ class Fit:
         self._usable = self._usable * ~worse
         return float(echo @ worse / (echo.sum() + TINY))
 
-    def _weigh(self, fitted_with: Floats | None) -> None:
-        """Take the weights with which the path was last fitted to this take, if it was."""
-        grid, usable = self._grid, self._usable
+    def _weigh(self) -> None:
+        """Take the microphone's own DC out of the residual, and weigh what is left."""
+        window, usable = self._grid.window, self._usable
         offset = usable @ self._residual[:, 0].real / (usable.sum() + TINY)
-        constant = rfft(grid.window) * (offset / grid.window.sum())  # the microphone's own DC
+        constant = rfft(window) * (offset / window.sum())
         self._mic, self._residual = self._mic - constant, self._residual - constant
-        power, misfit = grid.power(self._residual), self.regressors.echo_power(self._error)
-        self._misfit = misfit
-        leverage = np.minimum(misfit * (0 if fitted_with is None else fitted_with), 0.95)
-        if not self._mean.any():
-            noise = noise_floor(power, usable, nearby(power) / OUTLIER, leverage, FIRST_NOISE)
-        else:
-            if self._rough:
-                misfit = misfit + self._rough * nearby(grid.power(self._mic - self._residual))
-            if self._rough and fitted_with is not None:  # what lay under that floor was shrunk away
-                misfit += 0.5 / (fitted_with.max(axis=0) + TINY)
-            noise = noise_power(power, usable, misfit, leverage, self._rough)
-            if self._take.swept:
-                usual, mic = np.median(noise, axis=0) + misfit, grid.power(self._mic)
-                noise = np.maximum(
-                    noise, hidden_talker(power, mic, usual, leverage, grid.samplerate)
-                )
-        self._weights: Floats = usable[:, None] / (noise + self._least)
-        self._own: tuple[Information, Floats] | None = None
+        self._weighting.update(self.regressors, self._mic, self._residual, self._error)
+        self._weights, self._own = self._weighting.weights, None
 
     def _linearised(self) -> tuple[Information, Floats]:
         """The take's own information and gradient, for the present weights."""
@@ -194,7 +167,7 @@ class Fit:
         """Move the timebase to where the echo is. True if that was surely elsewhere."""
         if not self._timed:
             return False
-        weights = self._weights / (1 + self._weights * self._misfit)
+        weights = self._weights / (1 + self._weights * self._weighting.misfit)
         late = lateness(self._grid, self._mic - self._residual, self._residual, weights)
         real = late.chi2 > TIMING_CHI2 + TIMING_SHARE * np.sum(1 - self._error / self._variance)
         if real or (self.timebase.slope and late.chi2 > TIMING_CHI2):

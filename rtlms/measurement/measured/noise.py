@@ -36,12 +36,12 @@ def nearby(power: Floats) -> Floats:
 
 
 def noise_floor(
-    residual: Floats, usable: Floats, excess: Floats, leverage: Floats, least_share: float
-) -> Floats:
-    """The residual's mean power, (bins,), over the cells whose `excess` does not lie above that.
+    residual: Floats, usable: Floats, excess: Floats, leverage: Floats
+) -> tuple[Floats, Floats]:
+    """The residual's mean power over the cells whose `excess` is not above that, and over all.
 
     Only the `usable` frames count. `leverage` is the share of a cell's noise that the fit has
-    absorbed. The floor is at least `least_share` of the mean over all cells.
+    absorbed.
     """
     kept = 1 - leverage
 
@@ -49,21 +49,10 @@ def noise_floor(
         total, count = (np.einsum("tf,tf->f", counted, each) for each in (residual, kept))
         return around(total / (count + 1e-3), 0, 1)
 
-    floor = mean(np.broadcast_to(usable[:, None], residual.shape))
-    least = least_share * floor
+    floor = overall = mean(np.broadcast_to(usable, residual.shape))
     for _ in range(FLOOR_ROUNDS):
-        floor = np.maximum(mean((excess <= floor) * usable[:, None]), least)
-    return floor
-
-
-def noise_power(
-    residual: Floats, usable: Floats, misfit: Floats, leverage: Floats, least_share: float
-) -> Floats:
-    """In each cell, (frames, bins). `misfit` is what the path's own error may put there."""
-    local = nearby(residual)
-    excess = local * np.float32(1 / OUTLIER) - misfit
-    floor = noise_floor(residual, usable, excess, leverage, least_share)
-    return np.where(excess <= floor, floor, local)
+        floor = mean((excess <= floor) * usable)
+    return floor, overall
 
 
 def hidden_talker(

@@ -68,7 +68,7 @@ def _read(solution: Solution, m: int, posterior: Posterior, bins: int) -> Measur
         octave_error=_by_octave(error / (bins - 1), solution),
         basis=Measured(
             seconds=round(seconds, 1),
-            explained_db=-decibels(leak) if mic else None,
+            explained_db=-decibels(leak) if mic and solution.swept else None,
             swept=solution.swept,
             distortion=evidence.harmonics.distortion(grid.samplerate) if evidence.harmonics else (),
         ),

@@ -13,6 +13,7 @@ from rtlms.measurement.measured.noise import around
 from rtlms.measurement.measured.posterior import Posterior
 from rtlms.measurement.measured.sweeps import locate
 from rtlms.measurement.measured.take import Start, Take
+from rtlms.measurement.measured.timing import with_drift
 from rtlms.measurement.steady_path import SHAPE_SHARE
 from rtlms.tracking.interval import Estimate
 
@@ -49,8 +50,10 @@ def advanced(before: Solution | None, take: Take) -> Solution | None:
             return _with_other_mics(fit, before.lead, before.mics, same) or before
     if not (start := locate(take) if take.swept else tracked):
         return before
-    take = replace(take, grid=start.grid)
-    fit = Fit(take, start.lead, _seed(take, start.lead, start.timebase, tracked), start.timebase)
+    take, timebase, held = replace(take, grid=start.grid), start.timebase, take.held[start.lead]
+    if take.swept or (held and held.estimate.drift_ppm is None and not timebase.slope):
+        timebase = with_drift(take, timebase, start.lead)
+    fit = Fit(take, start.lead, _seed(take, start.lead, timebase, tracked), timebase)
     return _with_other_mics(fit, start.lead, (None,) * len(take.held), take) or before
 
 
@@ -68,7 +71,8 @@ def _tracked(take: Take) -> Start | None:
     ]:
         windows = [each for each in windows if each not in touching]
         length = max(each + taps - max(w for w in windows if w <= each) for each in offsets)
-    timebase = estimate.timebase.moved(estimate.frame, slope=(estimate.drift_ppm or 0) / 1e6)
+    ppm = take.estimate.drift_ppm or estimate.drift_ppm or 0.0
+    timebase = estimate.timebase.moved(estimate.frame, slope=ppm / 1e6)
     return Start(Grid(lead.samplerate, length), replace(timebase, windows=tuple(windows)), lead.mic)
 
 

@@ -1,14 +1,13 @@
-"""Sweeps, which tracking cannot follow: telling one, and finding its delay and drift."""
+"""Sweeps, which tracking cannot follow: telling one, and finding its echo."""
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from rtlms.alignment.drift import measure_drift
 from rtlms.alignment.timebase import Timebase
 from rtlms.arrays import Floats
-from rtlms.dsp.work import finish
 from rtlms.measurement.measured.take import Start, Take
 from rtlms.settings import MAX_DELAY_MS, MIN_DELAY_MS
+from rtlms.tracking.aligned_filter import LEAD_IN_S, LEAD_IN_SHARE
 from rtlms.tracking.interval import Interval
 
 #: A tone's peak has twice its mean power; noise, speech and music have far more.
@@ -26,8 +25,6 @@ BAND_HZ = 20.0
 LEAST_PEAK, BEFORE_S, ARRIVAL_SHARE = 9.0, 0.05, 0.25
 #: A sweep that repeats has peaks of over this share a round apart. The shortest delay is taken.
 ALIKE = 0.6
-LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
-DRIFT_SIGMAS = 5.0
 
 
 class SweepDetector:
@@ -85,10 +82,6 @@ def locate(take: Take) -> Start | None:
     if given is not None and first < given - lead:
         return None
     timebase = Timebase(take.start + take.frames // 2, (first if given is None else given) - lead)
-    reference = take.played(take.start - first, take.start + take.frames - first)
-    drift = finish(measure_drift(reference, take.heard(m)[0][None], rate))
-    if drift and abs(drift.value) > DRIFT_SIGMAS * drift.error:
-        timebase = timebase.moved(timebase.frame, slope=drift.value)
     return Start(take.grid, timebase, m)
 
 

@@ -1,15 +1,18 @@
-"""How late the echo comes against a path's estimate Y, as a line τ(t) over a take.
-
-For a small τ the residual is E ≈ -τ jω Y, which is a weighted least-squares problem.
-"""
+"""The timing of a take: its drift, and then how late the echo comes against a path's estimate."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from rtlms.alignment.drift import measure_drift
+from rtlms.alignment.timebase import Timebase
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.work import finish
 from rtlms.measurement.measured.grid import Grid
 from rtlms.measurement.measured.information import TINY
+from rtlms.measurement.measured.take import Take
+from rtlms.tracking.aligned_filter import LEAD_IN_S
+from rtlms.tracking.drift_control import DRIFT_SIGMAS
 
 
 class Lateness(NamedTuple):
@@ -19,7 +22,17 @@ class Lateness(NamedTuple):
     chi2: float  # what correcting it takes off the weighted error
 
 
+def with_drift(take: Take, timebase: Timebase, m: int) -> Timebase:
+    """A level timebase at the slope that microphone `m` shows, if it surely shows one."""
+    lag = round(timebase.lag + timebase.windows[0] + LEAD_IN_S * take.grid.samplerate)
+    reference = take.played(take.start - lag, take.start + take.frames - lag)
+    drift = finish(measure_drift(reference, take.heard(m)[0][None], take.grid.samplerate))
+    sure = drift and abs(drift.value) > DRIFT_SIGMAS * drift.error
+    return timebase.moved(timebase.frame, slope=drift.value) if drift and sure else timebase
+
+
 def lateness(grid: Grid, echo: Spectrum, residual: Spectrum, weights: Floats) -> Lateness:
+    """The line τ(t), by weighted least squares on E ≈ -τ jω Y, which holds for a small τ."""
     turn = np.linspace(0, np.pi, grid.hop + 1, dtype=np.float32)
     late = ((echo * residual.conj()).imag * weights) @ turn / grid.hop
     precision = (grid.power(echo) * weights) @ turn**2

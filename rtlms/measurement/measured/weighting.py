@@ -1,0 +1,70 @@
+"""The weights 1 / N of a take's cells, pass by pass."""
+
+import numpy as np
+
+from rtlms.arrays import Floats, Spectrum
+from rtlms.measurement.measured.information import TINY
+from rtlms.measurement.measured.noise import OUTLIER, around, hidden_talker, nearby, noise_floor
+from rtlms.measurement.measured.posterior import Posterior
+from rtlms.measurement.measured.regressors import Regressors
+
+#: With no path to start from, all is residual, and at least this share is taken for noise.
+FIRST_NOISE = 0.03
+#: A new path is rough, and its error must not be taken for a talker and left out. So this share of
+#: its echo is allowed for at first, and that much less with each pass: deterministic annealing.
+ROUGH, ANNEALING = 0.6, 0.2
+#: No recording is cleaner than this, against the microphone's power.
+LEAST_NOISE = 1e-11
+#: No echo can reach a cell whose reference has had under this share of its most. The noise is at
+#: most that many times the mean of so many such cells, or more.
+OUT_OF_REACH, QUIET_MARGIN, QUIET_CELLS = 1e-5, 1.3, 10
+
+
+class Weighting:
+    """`usable` is 1 for each frame that counts. `mic_power` is the microphone's mean."""
+
+    def __init__(self, before: Posterior, usable: Floats, mic_power: float, swept: bool) -> None:
+        self._usable, self._swept = usable[:, None], swept
+        self._least, self._cold = LEAST_NOISE * mic_power + TINY, not before.mean.any()
+        self._rough = 0.0 if before.evidence else ROUGH * ANNEALING ** (-1 if self._cold else 1)
+        self._fitted_with: Floats | None = None
+        self.weights: Floats = np.zeros(0)
+        #: The power that the path's error is expected to leave in each cell.
+        self.misfit: Floats = np.zeros(0)
+
+    def next_pass(self) -> None:
+        """The path has been fitted with the present weights."""
+        self._fitted_with, self._rough, self._cold = self.weights, ANNEALING * self._rough, False
+
+    def update(
+        self, regressors: Regressors, mic: Spectrum, residual: Spectrum, error: Floats
+    ) -> None:
+        grid, last = regressors.grid, self._fitted_with
+        power, self.misfit = grid.power(residual), regressors.echo_power(error)
+        leverage = np.minimum(self.misfit * (0 if last is None else last), 0.95)
+        local, allowed = nearby(power), self.misfit
+        if self._rough and not self._cold:
+            allowed = allowed + self._rough * nearby(grid.power(mic - residual))
+            if last is not None:  # what lay under the last floor was shrunk away
+                allowed += 0.5 / (last.max(axis=0) + TINY)
+        excess = local * np.float32(1 / OUTLIER) - (0 if self._cold else allowed)
+        least_share = FIRST_NOISE if self._cold else self._rough
+        floor, mean = noise_floor(power, self._usable, excess, leverage)
+        if self._swept:
+            floor = np.minimum(floor, self._quiet_floor(regressors, power, np.ones_like(error)))
+        floor = np.maximum(floor, least_share * mean)
+        noise = np.where(self._cold | (excess <= floor), floor, local)
+        if self._swept and not self._cold:
+            talker = hidden_talker(
+                power, grid.power(mic), floor + allowed, leverage, grid.samplerate
+            )
+            noise = np.maximum(noise, talker)
+        self.weights = self._usable / (noise + self._least)
+
+    def _quiet_floor(self, regressors: Regressors, power: Floats, any_path: Floats) -> Floats:
+        """From before and after a sweep passes: while it rings, a faint tail looks like noise."""
+        reach = regressors.echo_power(any_path)
+        quiet = (reach < OUT_OF_REACH * reach.max(axis=0)) * self._usable
+        count = around(quiet.sum(axis=0), 0, 2)
+        mean = around(np.einsum("tf,tf->f", quiet, power), 0, 2) / (count + 1e-3)
+        return np.where(count >= QUIET_CELLS, QUIET_MARGIN * mean, np.inf)

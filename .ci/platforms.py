@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import soundfile
 
@@ -59,9 +60,24 @@ def check_replay(python, scratch, name, *options):
         assert difference_db < DIFFERENCE_DB
 
 
+def check_container(python, scratch):
+    """FFmpeg's wheel decodes there what it encodes here."""
+    sound = np.c_[tuple(samples(RECORDINGS / f"line_{side}.wav") for side in ("ref", "mic"))]
+    file, folder = scratch / "line là.m4a", scratch / "container"
+    with av.open(str(file), "w") as output:
+        track = output.add_stream("alac", 8000, layout="stereo")
+        frame = av.AudioFrame.from_ndarray(sound.astype(np.float32).reshape(1, -1), "flt", "stereo")
+        frame.sample_rate, frame.pts = 8000, 0
+        output.mux([*track.encode(frame), *track.encode(None)])
+    run(python, "-m", "rtlms", "replay", file, "-o", folder)
+    print(f"m4a: delay_ms {figures(folder)['delay_ms']}")
+    assert figures(folder)["delay_ms"] == figures(scratch / "line here")["delay_ms"]
+
+
 def main(system, scratch, *python):
     check_replay(python, Path(scratch), "call")
     check_replay(python, Path(scratch), "line", "--algorithm", "vp-grza")
+    check_container(python, Path(scratch))
     if system == "windows":
         print(run(python, HERE / "windows.py", scratch), end="")
     print(f"rtlms works on {system}.")

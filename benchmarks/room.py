@@ -118,9 +118,8 @@ def compare(material, signals, snrs_db, talk, verbose):
     print(f"\n| figure | given, of {possible} | within bounds | worst |\n" + "|---" * 4 + "|")
     for key, values in errors.items():
         within = sum(each <= allowed(key) for each in values)
-        print(
-            f"| {key} | {len(values)} | {within} | {max(values):.2f}{'%' if key.endswith('_s') else ' dB'} |"
-        )
+        worst = f"{max(values):.1f}%" if key.endswith("_s") else f"{max(values):.2f} dB"
+        print(f"| {key} | {len(values)} | {within} | {worst} |")
 
 
 def allowed(key):
@@ -129,8 +128,8 @@ def allowed(key):
 
 def row(name, rows):
     gains, stated = np.transpose(rows)
-    cells = f"{gains.mean():.1f} | {gains.min():.1f} | {np.nanmin(stated):+.1f} | {np.nanmax(stated):+.1f}"
-    return f"| {name} | {len(rows)} | {cells} |"
+    span = f"{np.nanmin(stated):+.1f} | {np.nanmax(stated):+.1f}"
+    return f"| {name} | {len(rows)} | {gains.mean():.1f} | {gains.min():.1f} | {span} |"
 
 
 def signals(material, verbose):
@@ -161,8 +160,8 @@ def talker(material, verbose):
         spoiled += np.sum(shares > -10)
         trusted += shares[response.trusted[heard] & (shares > -10)].tolist()
     print(
-        f"\nA talker in one sweep left {spoiled} third-octaves with an error above -10 dB. Of those, "
-        f"{len(trusted)} were trusted, the worst at {max(trusted, default=-10):.1f} dB."
+        f"\nA talker in one sweep left {spoiled} third-octaves with an error above -10 dB. "
+        f"Of those, {len(trusted)} were trusted, the worst at {max(trusted, default=-10):.1f} dB."
     )
 
 

@@ -112,6 +112,15 @@ def test_it_starts_again_when_the_path_moves(moved_s, after):
     assert result.misalignment(after()) < -20
 
 
+def test_a_band_that_was_played_and_not_heard_is_known_and_one_that_was_not_played_is_not():
+    low = firwin(255, 500, fs=RATE, window=("kaiser", 9))
+    played = np.convolve(noise(8), firwin(255, 3000, fs=RATE, window=("kaiser", 12)), "same")
+    echo = echo_of(played, np.convolve(room(), low))
+    error = identify(played, echo + hiss(echo)).snapshot.response_error[0]
+    assert np.isfinite(error[3:290]).all()
+    assert np.isinf(error[330:]).all()
+
+
 def test_a_muted_loudspeaker_is_left_out():
     echo = echo_of(noise(16))
     near = hiss(echo, -30)

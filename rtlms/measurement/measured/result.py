@@ -9,14 +9,15 @@ from rtlms.analysis.known import band_means
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.dsp.mdct import imdct
-from rtlms.measurement.measured.information import Information
+from rtlms.measurement.measured.information import TINY, Information
 from rtlms.measurement.measured.posterior import Posterior
 from rtlms.measurement.measured.solution import Solution
 from rtlms.measurement.steady_path import STEADY, HeldPath
 from rtlms.snapshot import ERROR_CELL_S, OCTAVES_HZ, Measured
 
 #: A frequency is unknown if the data decide less than this share of its response.
-LEAST_KNOWN = 0.5
+#: Yet it is known to be faint if even an unshrunk fit would err by under that share of the rest.
+LEAST_KNOWN, FAINT_SHARE = 0.5, 0.01
 #: A variance that the data decide less than this share of is a bound, and the path lies far below.
 DETECTABLE = 0.25
 #: Loudspeakers pass nothing below this, but the lowest group reaches from 0 Hz to above it.
@@ -58,9 +59,11 @@ def _read(solution: Solution, m: int, posterior: Posterior, bins: int) -> Measur
     seconds, mic, residual = evidence.totals.tolist()
     leak, by_window = residual / mic if mic else 1.0, (len(timebase.windows), -1, bins - 1)
     decided, prior = (each.reshape(by_window).sum(axis=0) for each in known)
-    response = np.where(
-        decided > LEAST_KNOWN * prior, by_band.reshape(by_window).sum(axis=0), np.inf
-    )
+    typical = (decided**2).sum() / (decided.sum() + TINY)
+    noise = (grid.taps / evidence.information.levels_in(bins - 1)).mean(axis=0)
+    faint = noise.reshape(by_window).sum(axis=0) < FAINT_SHARE * typical
+    measured = (decided > LEAST_KNOWN * prior) | faint
+    response = np.where(measured, by_band.reshape(by_window).sum(axis=0), np.inf)
     edges = np.pad(response.mean(axis=0), 1, "edge")
     return MeasuredPath(
         held=HeldPath(estimate, m, grid.samplerate, STEADY, leak, np.zeros(0)),
@@ -84,10 +87,10 @@ def _error(posterior: Posterior, information: Information, bands: int) -> tuple[
     group = information.grid.group
     nearest = ((np.arange(bands) + 0.5) * group / bands).astype(int)
     variance, seen = (
-        each.astype(np.float32)[..., nearest]
+        each[..., nearest]
         for each in (posterior.variance * group, posterior.variance * information.by_lag)
     )
-    levels = information.levels_in(bands).astype(np.float32)
+    levels = information.levels_in(bands)
     left = np.mean(1 / (1 + seen * levels[:, :, None]), axis=0)
     known, error = 1 - left, variance * left
     detected = error * known**2 / (known**2 + DETECTABLE**2 * left)

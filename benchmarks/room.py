@@ -3,7 +3,7 @@
     python -m benchmarks.room [FOLDER] [--only signals,talker,longer,sweep,time] [--samplerate HZ]
 
 FOLDER holds `rirs`, `speech`, `music` and perhaps `sweep`. Without it, all is generated. The
-constants were tuned on the first channel of each response, so the last is used here.
+constants were tuned on the first channel of each response, and the last is used here.
 """
 
 import argparse

@@ -20,7 +20,7 @@ from rtlms.sources.files.calibration import read_calibration
 from rtlms.sources.files.selection import RAW_FORMATS, Selection
 
 #: Pink noise gives the bass, where rooms are noisiest, as much energy as each octave above it.
-#: A second of tail holds the 35 dB of decay that T20 needs in rooms up to a T60 of about 1.2 s.
+#: A second of tail holds the 35 dB of decay that T20 needs in rooms up to a T60 of about 1.4 s.
 ROOM_PROBE, ROOM_TAIL_MS = "pink", 1000.0
 
 _SIZE_UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}

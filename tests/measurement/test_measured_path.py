@@ -198,16 +198,16 @@ def test_a_sweep_gives_its_harmonics():
 
 
 def test_looking_at_it_changes_nothing():
-    echo = echo_of(speech(16))
+    echo = echo_of(speech(21))
     mic, identifier, gathered = echo + hiss(echo), Identifier(RATE), []
-    for part in np.array_split(np.c_[speech(16), mic], 37):
+    for part in np.array_split(np.c_[speech(21), mic], 42):
         identifier.process(*part.T)
         identifier.snapshot(preview=True)
         gathered.append(identifier.snapshot().mics[0].measured is not None)
     identifier.flush()
-    assert gathered == [False] * 32 + [True] * 5
+    assert gathered == [False] * 37 + [True] * 5
     np.testing.assert_array_equal(
-        identifier.snapshot().path, identify(speech(16), mic).snapshot.path
+        identifier.snapshot().path, identify(speech(21), mic).snapshot.path
     )
 
 

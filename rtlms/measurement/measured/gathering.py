@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtlms.dsp.buffer import SampleBuffer
+from rtlms.filters.room import filter as room_filter
 from rtlms.measurement.measured.grid import Grid
 from rtlms.measurement.measured.result import MeasuredPath, measured_paths
 from rtlms.measurement.measured.solution import Solution, advanced
@@ -24,9 +25,9 @@ from rtlms.tracking.interval import Interval
 #: A take lasts so long, and at least so many tails. The first of sweeps holds several, to show
 #: their drift. A long one is not cut, up to the last time: its two parts would share no frequency.
 TAKE_S, TAKE_TAILS, FIRST_SWEPT_S, LONGEST_S = 10.0, 4, 24.0, 130.0
-#: It ends this long ago, as tracking dates a change some time after it. A take's result is due
-#: when that time has passed again.
-HINDSIGHT_S = 2.0
+#: It ends this long ago, as tracking dates a change some time after it. Its result is due so much
+#: later, so that a live stream never has to wait for it.
+HINDSIGHT_S, DUE_S = 2.0, 7.0
 #: A change may have begun this long before its date.
 GUARD_S = 0.2
 #: Previews take at most this share of a core, and come no more often than that.
@@ -41,7 +42,7 @@ class _Fitted(NamedTuple):
 
 
 class _Job(NamedTuple):
-    due: int  # the frame from which its result counts
+    frame: int  # at which it was begun
     cuts: int  # how many changes came before its take
     fitted: Future[_Fitted]
 
@@ -92,12 +93,12 @@ class Gathering:
             heard = self._sweeps.long_at + round(MAX_DELAY_MS * self._rate / 1000) + 2 * taps
             end = max(end, min(heard, self._start + round(LONGEST_S * self._rate)))
         if now.final:
-            self._close(now.stop, now.stop, due=0)
+            self._close(now, now.stop, now.stop)
         elif now.stop >= end + HINDSIGHT_S * self._rate:
             hop = Grid(self._rate, taps).hop
             # Every lag of what is kept has been heard. The next take's first frame follows on.
             kept = self._start + (end - taps - self._start) // hop * hop
-            self._close(end, kept, due=now.stop + round(HINDSIGHT_S * self._rate))
+            self._close(now, end, kept)
             self._start = kept
         elif self._active_at <= self._start - taps or not self._active_at:
             self._start = max(self._start, now.stop - round(HINDSIGHT_S * self._rate))
@@ -116,7 +117,7 @@ class Gathering:
             return self._jobs[-1].fitted.result().paths if self._jobs else {}
         jobs = [job for job in self._jobs if job.cuts == self._cuts]
         if not preview:
-            jobs = [job for job in jobs if job.due <= now.stop]
+            jobs = [job for job in jobs if now.stop - job.frame >= DUE_S * self._rate]
         elif not (jobs := [job for job in jobs if job.fitted.done()]):
             self._preview(now)
             jobs = [job for job in self._previews if job.cuts == self._cuts and job.fitted.done()]
@@ -138,58 +139,62 @@ class Gathering:
         for change in now.changes if steady and not self.swept else ():
             if change.kind in ("jump", "move") or (change.kind == "lock" and not change.samples):
                 end = min(change.frame, now.steady_since) - round(GUARD_S * self._rate)
-                self._close(end, end, due=now.stop + round(HINDSIGHT_S * self._rate))
+                self._close(now, end, end)
                 self._start = max(self._start, min(now.steady_since, now.stop))
                 self._jump += change.samples
                 self._suspect, self._cuts = True, self._cuts + 1
 
-    def _take(self, stop: int, kept: int) -> Take | None:
-        now, start = self._now, self._start
-        assert now is not None
-        estimate, taps = now.estimate, now.estimate.weights.shape[2]
+    def _take(self, now: Interval, stop: int, kept: int) -> Take | None:
+        start, estimate, taps = self._start, now.estimate, now.estimate.weights.shape[2]
         wanted = estimate.settings.algorithm == DEFAULT_ALGORITHM
         if not (wanted and stop > start and self._active_at > max(start - taps, 0)):
             return None
-        held = tuple(
-            each
-            if each and each.estimate.frame > start and each.estimate.weights.shape[2] == taps
-            else None
-            for each in self._held
-        )
-        reference, mic = self._reference.excerpt(), self._mic.excerpt()
-        flags = self.swept, self._identical, self._suspect, self._jump
+
+        def recent(path: HeldPath) -> bool:
+            return path.estimate.frame > start and path.estimate.weights.shape[2] == taps
+
         return Take(
-            Grid(self._rate, taps), start, stop, kept, reference, mic, estimate, held, *flags
+            grid=Grid(self._rate, taps),
+            start=start,
+            stop=stop,
+            kept=kept,
+            reference=self._reference.excerpt(),
+            mic=self._mic.excerpt(),
+            estimate=estimate,
+            held=tuple(each if each and recent(each) else None for each in self._held),
+            swept=self.swept,
+            identical_references=self._identical,
+            suspect=self._suspect,
+            jump=self._jump,
         )
 
-    def _close(self, stop: int, kept: int, due: int) -> None:
-        if take := self._take(stop, kept):
+    def _close(self, now: Interval, stop: int, kept: int) -> None:
+        if take := self._take(now, stop, kept):
             if len(self._jobs) > 1:
                 self._jobs[0].fitted.result()  # a file comes faster than it is fitted
-            self._jobs.append(self._submit(take, due))
+            self._jobs.append(job := self._submit(now, take))
             self._suspect, self._jump = False, 0.0
+            if room_filter.THREADS == 1 and not self._previews:  # a batch has no core to spare
+                job.fitted.result()
 
     def _preview(self, now: Interval) -> None:
         idle = all(job.fitted.done() for job in (*self._jobs, *self._previews))
-        due = now.stop + round(HINDSIGHT_S * self._rate)
-        if not idle or time.monotonic() < self._next_preview:
-            return
-        if (not self._previews or self._previews[-1].due < due) and (
-            take := self._take(now.stop, now.stop)
-        ):
-            self._previews.append(self._submit(take, due, preview=True))
+        new = not self._previews or self._previews[-1].frame < now.stop
+        due = idle and new and (began := time.monotonic()) >= self._next_preview
+        if due and (take := self._take(now, now.stop, now.stop)):
 
-    def _submit(self, take: Take, due: int, preview: bool = False) -> _Job:
+            def rest(_: object) -> None:
+                spent = time.monotonic() - began
+                self._next_preview = began + max(spent / PREVIEW_LOAD, PREVIEW_S)
+
+            self._previews.append(job := self._submit(now, take))
+            job.fitted.add_done_callback(rest)
+
+    def _submit(self, now: Interval, take: Take) -> _Job:
         earlier = self._jobs[-1].fitted if self._jobs else None
 
         def fit() -> _Fitted:
-            began = time.monotonic()
             solution = advanced(earlier.result().solution if earlier else None, take)
-            fitted = _Fitted(solution, measured_paths(solution, self._bins))
-            if preview:
-                self._next_preview = began + max(
-                    (time.monotonic() - began) / PREVIEW_LOAD, PREVIEW_S
-                )
-            return fitted
+            return _Fitted(solution, measured_paths(solution, self._bins))
 
-        return _Job(due, self._cuts, self._thread.submit(fit))
+        return _Job(now.stop, self._cuts, self._thread.submit(fit))

@@ -18,9 +18,8 @@ BAND_RATIO = 2 ** (1 / 3)
 POOLS = ((10, 2, 2.0), (0, 30, 16.0), (12, 0, 6.0))
 #: One refinement lowers a variance to no less than this share.
 FALL = 0.2
-#: A group is taken to have at most this many times the energy that shrinking has left of it. Where
-#: nothing was played, what is left has leaked in from other bands.
-MOST_SHRUNK = 30.0
+#: Nor does it fall below this share of its noise, from where it could not rise again.
+LEAST_KNOWN = 0.02
 
 
 @cache
@@ -51,19 +50,17 @@ def reweighted(variance: Floats, cells: Floats, precisions: Floats) -> Floats:
     """
     starts = _band_starts(variance.shape[2])
     widths, old = np.diff(starts, append=variance.shape[2]), variance[..., starts]
-    squares, surplus = cells**2, (cells / variance) ** 2 - precisions.mean(axis=0)
-    energy, excess, weight = (
-        np.add.reduceat(each, starts, axis=2)
-        for each in (squares, surplus, (precisions**2).mean(axis=0))
-    )
-    estimate = old + np.minimum(excess / weight, MOST_SHRUNK * energy / widths)
+    terms = (cells / variance) ** 2 - precisions.mean(axis=0), (precisions**2).mean(axis=0)
+    excess, weight = (np.add.reduceat(each, starts, axis=2) for each in terms)
     noise = np.maximum(np.sqrt(widths / weight) - old, 0)
+    # Where the noise would hide even the best known band, all that shows has leaked in from others.
+    best = (old * (old / (old + noise)) ** 4).max(axis=(1, 2), keepdims=True)
+    estimate = np.where(noise > best, old, old + excess / weight)
     widest = POOLS[0][:2]
     new = np.exp(_pooled(np.log(old), *widest) / _pooled(np.ones_like(old), *widest))
     for groups, bands, half in POOLS:
         known = widths * (new / (new + noise)) ** 2
         change = _pooled(known * (estimate / new - 1), groups, bands)
         new *= np.maximum(1 + change / (_pooled(known, groups, bands) + half), FALL)
-    # A band whose noise would hide even the best known one cannot be seen to rise above it.
-    ceiling = np.maximum((new * (new / (new + noise)) ** 4).max(axis=2, keepdims=True), old)
-    return np.repeat(np.where(noise > ceiling, np.minimum(new, ceiling), new), widths, axis=2)
+    new = np.maximum(new, np.minimum(LEAST_KNOWN * noise, old))
+    return np.repeat(np.where(noise > best, np.minimum(new, best), new), widths, axis=2)

@@ -10,6 +10,7 @@ from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.dsp.mdct import imdct
 from rtlms.measurement.measured.information import TINY, Information
+from rtlms.measurement.measured.noise import around
 from rtlms.measurement.measured.posterior import Posterior
 from rtlms.measurement.measured.solution import Solution
 from rtlms.measurement.steady_path import STEADY, HeldPath
@@ -44,8 +45,16 @@ def _read(solution: Solution, m: int, posterior: Posterior, bins: int) -> Measur
     grid, timebase, evidence = solution.grid, solution.timebase, posterior.evidence
     assert evidence is not None
     error, by_band, known = _error(posterior, evidence.information, bins - 1)
-    path, gains = _without_infrasound(imdct(posterior.mean), by_band, grid.samplerate)
-    known[0, :, : gains.shape[1]] *= gains
+    spectra, edges = rfft(imdct(posterior.mean), 2 * grid.taps), np.linspace(0, 1, bins)
+    powers = np.array([band_means(np.abs(each) ** 2, edges[:-1], edges[1:]) for each in spectra])
+    # The penalty lets infrasound's noise through. Wiener's gain takes it out, unless it is real.
+    gains = np.where(
+        edges[:-1] * grid.samplerate / 2 < INFRASOUND_HZ, 1 - by_band / (powers + TINY), 1
+    )
+    gains = np.maximum(gains, 0)
+    places = np.linspace(0, 1, spectra.shape[1])
+    path = irfft(spectra * [np.interp(places, edges[:-1] + edges[1] / 2, each) for each in gains])
+    known[0] *= gains
     weights = np.zeros((m + 1, len(path), grid.least_taps), np.float32)
     weights[m] = path[:, : grid.least_taps]
     drift_ppm = timebase.slope * 1e6 if timebase.slope else None
@@ -62,8 +71,9 @@ def _read(solution: Solution, m: int, posterior: Posterior, bins: int) -> Measur
     typical = (decided**2).sum() / (decided.sum() + TINY)
     noise = (grid.taps / evidence.information.levels_in(bins - 1)).mean(axis=0)
     faint = noise.reshape(by_window).sum(axis=0) < FAINT_SHARE * typical
-    measured = (decided > LEAST_KNOWN * prior) | faint
-    response = np.where(measured, by_band.reshape(by_window).sum(axis=0), np.inf)
+    response, power = (each.reshape(by_window).sum(axis=0) for each in (by_band, powers))
+    measured = (decided > LEAST_KNOWN * prior) & (around(power, 1, 2) > response)
+    response = np.where(measured | faint, response, np.inf)
     edges = np.pad(response.mean(axis=0), 1, "edge")
     return MeasuredPath(
         held=HeldPath(estimate, m, grid.samplerate, STEADY, leak, np.zeros(0)),
@@ -95,18 +105,6 @@ def _error(posterior: Posterior, information: Information, bands: int) -> tuple[
     known, error = 1 - left, variance * left
     detected = error * known**2 / (known**2 + DETECTABLE**2 * left)
     return error, detected.sum(axis=1), np.stack((variance * known, variance)).sum(axis=2)
-
-
-def _without_infrasound(path: Floats, error: Floats, samplerate: int) -> tuple[Floats, Floats]:
-    """Wiener's gain on the lowest bands, where the penalty lets noise through, and that gain."""
-    width = 1 / error.shape[1]
-    edges = np.arange(0, 2 * INFRASOUND_HZ / samplerate + width / 2, width)
-    spectra = rfft(path, 2 * path.shape[1])
-    powers = np.array([band_means(np.abs(each) ** 2, edges[:-1], edges[1:]) for each in spectra])
-    gains = np.maximum(1 - error[:, : powers.shape[1]] / (powers + 1e-60), 0)
-    places = np.linspace(0, 1, spectra.shape[1])
-    spectra *= [np.interp(places, edges + width / 2, [*each, 1]) for each in gains]
-    return irfft(spectra)[:, : path.shape[1]], gains
 
 
 def _by_octave(error: Floats, solution: Solution) -> Floats:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from operator import is_
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from rtlms.alignment.timebase import shifted
 from rtlms.analysis.groups import active_groups
@@ -55,6 +56,7 @@ class Identifier:
         self._board = Board(samplerate, mics, self._emit)
         self._signals = SignalWatch(samplerate, self._board)
         self._dropped_frames = 0
+        self._known: tuple[tuple[object, ...], list[MicState], NDArray[np.bool_]] | None = None
         self._flat = mics == 1  # whether the residual is handed out as (frames,)
         self._start_afresh()
 
@@ -124,7 +126,13 @@ class Identifier:
         results = run.results(preview)
         path, offset, error, octave_error = run.lay_out(results, estimate.weights.shape[2])
         weights, weights_offset = run.coefficients(estimate)
-        groups = [active_groups(each, error, estimate.group_size) for each in (path, weights)]
+        # What follows from the results changes once an interval. A window asks more often.
+        basis = run, run.last, self.settings, path, *results
+        if not (self._known and all(map(is_, self._known[0], basis))):
+            states = [run.state(m, each) for m, each in enumerate(results)]
+            self._known = basis, states, active_groups(path, error, estimate.group_size)
+        states, groups = self._known[1], [self._known[2]]
+        groups.append(active_groups(weights, error, estimate.group_size))
         for array in weights, *groups:
             array.flags.writeable = False
         played = run.last.reference_levels if run.last else (Levels(),) * self.references
@@ -141,7 +149,7 @@ class Identifier:
             dropped_frames=self._dropped_frames,
             reference_db=tuple(decibels(each.power) for each in played),
             reference_peak_db=tuple(decibels(each.peak**2) for each in played),
-            mics=tuple(self._audited(m, run.state(m, each)) for m, each in enumerate(results)),
+            mics=tuple(self._audited(m, each) for m, each in enumerate(states)),
             findings=self._board.all,
             coefficients=Coefficients(weights, weights_offset, groups[1]),
             octave_error=octave_error,

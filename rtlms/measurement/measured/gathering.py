@@ -3,6 +3,7 @@
 Takes begin and end at fixed frames, so the result does not depend on that thread's pace.
 """
 
+import threading
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -32,6 +33,9 @@ HINDSIGHT_S, DUE_S = 2.0, 7.0
 GUARD_S = 0.2
 #: Previews take at most this share of a core, and come no more often than that.
 PREVIEW_LOAD, PREVIEW_S = 0.25, 1.0
+#: Unless it is awaited, a fit rests between microphones for this share of the time that the last
+#: one took, to leave Python's lock to a live stream and its window.
+REST_SHARE = 1.0
 
 Paths = dict[int, MeasuredPath]
 
@@ -57,7 +61,7 @@ class Gathering:
         self._thread = ThreadPoolExecutor(1, "rtlms path")
         self._jobs: deque[_Job] = deque(maxlen=2)
         self._previews: deque[_Job] = deque(maxlen=2)
-        self._next_preview = 0.0
+        self._next_preview, self._awaited = 0.0, threading.Event()
         self._now: Interval | None = None
         self._held: Sequence[HeldPath | None] = (None,) * mics
         self._identical = self._suspect = False
@@ -114,14 +118,14 @@ class Gathering:
         if now is None or now.estimate.settings.algorithm != DEFAULT_ALGORITHM:
             return {}
         if now.final:
-            return self._jobs[-1].fitted.result().paths if self._jobs else {}
+            return self._wait(self._jobs[-1]).paths if self._jobs else {}
         jobs = [job for job in self._jobs if job.cuts == self._cuts]
         if not preview:
             jobs = [job for job in jobs if now.stop - job.frame >= DUE_S * self._rate]
         elif not (jobs := [job for job in jobs if job.fitted.done()]):
             self._preview(now)
             jobs = [job for job in self._previews if job.cuts == self._cuts and job.fitted.done()]
-        return jobs[-1].fitted.result().paths if jobs else {}
+        return self._wait(jobs[-1]).paths if jobs else {}
 
     def _append(self, now: Interval, absent: Sequence[bool]) -> None:
         self._reference.append(now.reference.raw(self._reference.stop, now.reference.stop))
@@ -171,11 +175,11 @@ class Gathering:
     def _close(self, now: Interval, stop: int, kept: int) -> None:
         if take := self._take(now, stop, kept):
             if len(self._jobs) > 1:
-                self._jobs[0].fitted.result()  # a file comes faster than it is fitted
+                self._wait(self._jobs[0])  # a file comes faster than it is fitted
             self._jobs.append(job := self._submit(now, take))
             self._suspect, self._jump = False, 0.0
             if room_filter.THREADS == 1 and not self._previews:  # a batch has no core to spare
-                job.fitted.result()
+                self._wait(job)
 
     def _preview(self, now: Interval) -> None:
         idle = all(job.fitted.done() for job in (*self._jobs, *self._previews))
@@ -190,11 +194,25 @@ class Gathering:
             self._previews.append(job := self._submit(now, take))
             job.fitted.add_done_callback(rest)
 
+    def _wait(self, job: _Job) -> _Fitted:
+        if not job.fitted.done():
+            self._awaited.set()
+        fitted = job.fitted.result()
+        self._awaited.clear()
+        return fitted
+
     def _submit(self, now: Interval, take: Take) -> _Job:
         earlier = self._jobs[-1].fitted if self._jobs else None
 
         def fit() -> _Fitted:
-            solution = advanced(earlier.result().solution if earlier else None, take)
+            began = time.thread_time()
+
+            def make_way() -> None:
+                nonlocal began
+                self._awaited.wait(REST_SHARE * (time.thread_time() - began))
+                began = time.thread_time()
+
+            solution = advanced(earlier.result().solution if earlier else None, take, make_way)
             return _Fitted(solution, measured_paths(solution, self._bins))
 
         return _Job(now.stop, self._cuts, self._thread.submit(fit))

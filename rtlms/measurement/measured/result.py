@@ -48,10 +48,8 @@ def _read(solution: Solution, m: int, posterior: Posterior, bins: int) -> Measur
     spectra, edges = rfft(imdct(posterior.mean), 2 * grid.taps), np.linspace(0, 1, bins)
     powers = np.array([band_means(np.abs(each) ** 2, edges[:-1], edges[1:]) for each in spectra])
     # The penalty lets infrasound's noise through. Wiener's gain takes it out, unless it is real.
-    gains = np.where(
-        edges[:-1] * grid.samplerate / 2 < INFRASOUND_HZ, 1 - by_band / (powers + TINY), 1
-    )
-    gains = np.maximum(gains, 0)
+    low = edges[:-1] * grid.samplerate / 2 < INFRASOUND_HZ
+    gains = np.where(low, np.maximum(1 - by_band / (powers + TINY), 0), 1)
     places = np.linspace(0, 1, spectra.shape[1])
     path = irfft(spectra * [np.interp(places, edges[:-1] + edges[1] / 2, each) for each in gains])
     known[0] *= gains

@@ -1,5 +1,6 @@
 """From take to take: go on with the same path, start again with another, or wait."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -38,8 +39,10 @@ class Solution:
     swept: bool
 
 
-def advanced(before: Solution | None, take: Take) -> Solution | None:
-    """With one more take. This is the only work that the measured path costs."""
+def advanced(
+    before: Solution | None, take: Take, make_way: Callable[[], object]
+) -> Solution | None:
+    """With one more take. `make_way` is called between two microphones."""
     tracked = None if take.swept else _tracked(take)
     if before:
         before = replace(before, timebase=before.timebase.moved(take.start, take.jump))
@@ -47,14 +50,14 @@ def advanced(before: Solution | None, take: Take) -> Solution | None:
         same = replace(take, grid=before.grid)
         fit = Fit(same, before.lead, posterior, before.timebase)
         if not _has_changed(fit, same):
-            return _with_other_mics(fit, before.lead, before.mics, same) or before
+            return _with_other_mics(fit, before.lead, before.mics, same, make_way) or before
     if not (start := locate(take) if take.swept else tracked):
         return before
     take, timebase, held = replace(take, grid=start.grid), start.timebase, take.held[start.lead]
     if take.swept or (held and held.estimate.drift_ppm is None and not timebase.slope):
         timebase = with_drift(take, timebase, start.lead)
     fit = Fit(take, start.lead, _seed(take, start.lead, timebase, tracked), timebase)
-    return _with_other_mics(fit, start.lead, (None,) * len(take.held), take) or before
+    return _with_other_mics(fit, start.lead, (None,) * len(take.held), take, make_way) or before
 
 
 def _tracked(take: Take) -> Start | None:
@@ -107,7 +110,11 @@ def _seed(take: Take, m: int, timebase: Timebase, tracked: Start | None = None) 
 
 
 def _with_other_mics(
-    lead_fit: Fit, lead: int, before: tuple[Posterior | None, ...], take: Take
+    lead_fit: Fit,
+    lead: int,
+    before: tuple[Posterior | None, ...],
+    take: Take,
+    make_way: Callable[[], object],
 ) -> Solution | None:
     if not (first := _finished(lead_fit)):
         return None
@@ -116,6 +123,7 @@ def _with_other_mics(
         if m == lead:
             mics[m] = first
             continue
+        make_way()
         fit = posterior and Fit(take, m, posterior, timebase, regressors)
         if not fit or _has_changed(fit, take):
             fresh = take.swept or take.held[m]

@@ -1,6 +1,6 @@
 """The measured path against FFT deconvolution and Welch's H1, and its figures against pyrato's.
 
-    python -m benchmarks.room [FOLDER] [--only signals,talker,longer,sweep,time] [--samplerate HZ]
+    python -m benchmarks.room [FOLDER] [--only signals,talker,...] [--samplerate HZ]
 
 FOLDER holds `rirs`, `speech`, `music` and perhaps `sweep`. Without it, all is generated. The
 constants were tuned on the first channel of each response, and the last is used here.
@@ -140,6 +140,9 @@ def talker(material, verbose):
     turn = np.pad(sweep(material.rate), (0, round(SWEEP_PAUSE_S * material.rate)))
     played = {"three sweeps": np.tile(turn, 3)} | dict(list(material.signals.items())[3:])
     compare(material, played, SNRS_DB[1::2], material.near, verbose)
+
+
+def one_sweep(material, verbose):
     spoiled, trusted = 0, []
     for room, seconds in itertools.product(material.rooms, (2, 10)):
         recording, snapshot = material.measure(
@@ -175,12 +178,9 @@ def longer(material, verbose):
     rate = material.rate
     for (name, response), ppm in itertools.product(list(material.rooms.items())[2::3], (0, 100)):
         recording = rooms.record(rooms.pink(rate, 600, seed=5), response[:rate], rate, 200, 1.0)
-        echo = soxr.resample(recording.mic, rate, rate * (1 + ppm / 1e6), "VHQ")[: 600 * rate]
+        echo = rooms.drifting(recording.mic, ppm)
         mic = echo + 0.316 * echo.std() * np.random.default_rng(7).standard_normal(len(echo))
-        truth, cells = (
-            soxr.resample(soxr.resample(recording.truth, 1, 2), 2, 1) if ppm else recording.truth,
-            [],
-        )
+        truth, cells = recording.truth, []
         for frames in 60 * rate, 600 * rate:
             snapshot = identify(
                 recording.reference[:frames], mic[:frames], Settings(tail_ms=1000), rate
@@ -229,6 +229,7 @@ def solving(material, verbose):
 PARTS = {
     "signals": signals,
     "talker": talker,
+    "one-sweep": one_sweep,
     "longer": longer,
     "sweep": real_sweep,
     "time": solving,

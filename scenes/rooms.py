@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.optimize import minimize_scalar
-from scipy.signal import csd, fftconvolve, welch
+from scipy.signal import csd, fftconvolve, resample, welch
 
 from rtlms.sources.device.probe import PINK_CORNER_HZ
 
@@ -18,6 +18,12 @@ def pink(samplerate, seconds, seed=0):
     frames = round(seconds * samplerate)
     slope = np.maximum(np.fft.rfftfreq(frames, 1 / samplerate), PINK_CORNER_HZ) ** -0.5
     return irfft(rfft(np.random.default_rng(seed).standard_normal(frames)) * slope, frames)
+
+
+def drifting(signal, ppm):
+    """As a clock that is fast by so much records it."""
+    padded = np.pad(signal, (0, -len(signal) % 10_000 + 10_000))
+    return resample(padded, round(len(padded) * (1 + ppm / 1e6)))[: len(signal)]
 
 
 @dataclass(frozen=True)

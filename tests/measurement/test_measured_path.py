@@ -36,12 +36,6 @@ def converted():
     return np.convolve(room(), firwin(63, 0.8, window=("kaiser", 8)))
 
 
-def drifting(signal, ppm):
-    """As a clock that is fast by so much records it."""
-    padded = np.pad(signal, (0, -len(signal) % 10_000 + 10_000))
-    return resample(padded, round(len(padded) * (1 + ppm / 1e6)))[: len(signal)]
-
-
 @pytest.mark.parametrize("snr_db", [10, 40])
 @pytest.mark.parametrize("kind", SIGNALS)
 def test_it_beats_both_classical_methods_and_states_its_error(kind, snr_db):
@@ -76,7 +70,7 @@ def test_the_band_that_a_talker_spoils_in_one_sweep_is_not_trusted():
 @pytest.mark.parametrize("ppm", [0, 100])
 def test_ten_times_as_long_gives_a_tenth_of_the_error_in_flat_memory(ppm):
     reference = rooms.pink(RATE, 300) * 0.2
-    echo = drifting(echo_of(reference, converted()), ppm)
+    echo = rooms.drifting(echo_of(reference, converted()), ppm)
     mic, identifier, held = echo + hiss(echo, -10), Identifier(RATE), []
     tracemalloc.start()
     for part in np.split(np.c_[reference, mic], 10):
@@ -161,7 +155,7 @@ def test_a_sweep_without_an_echo_has_no_path():
 
 @pytest.mark.parametrize("ppm", [0, 100, -400])
 def test_repeated_sweeps_are_averaged_on_two_clocks_too(ppm):
-    echo = drifting(echo_of(sweeps(8), converted()), ppm)
+    echo = rooms.drifting(echo_of(sweeps(8), converted()), ppm)
     mic, once = echo + hiss(echo, -25), len(sweeps(1))
     one, eight = (identify(sweeps(8)[:stop], mic[:stop]).snapshot for stop in (once, None))
     assert (eight.drift_ppm or 0) == pytest.approx(ppm, abs=0.5)

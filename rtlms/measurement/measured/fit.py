@@ -108,7 +108,8 @@ class Fit:
         if take.swept:
             signals = grid.signal(np.stack((self._mic, self._residual)) * kept[:, None])
             harmonics = harmonics_in(self.regressors.reference, signals, grid)
-        evidence = Evidence(information, target, totals, harmonics)
+        exposure = self._weighting.exposure(self.regressors, self._mic - self._residual, kept)
+        evidence = Evidence(information, target, totals, exposure, harmonics)
         evidence = evidence + self._earlier if self._earlier else evidence
         return Posterior(self._mean, self._variance, self._error, evidence)
 

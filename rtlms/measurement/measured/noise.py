@@ -10,11 +10,11 @@ OUTLIER = 2.5
 FLOOR_ROUNDS = 3
 #: Speech lies in this band, and falls by 9 dB an octave above that corner. One of its harmonics may
 #: have so many times the power that this leads one to expect, and comes and goes within those hops.
-VOICE_HZ, SPEECH_CORNER_HZ, PEAKINESS, SYLLABLE = (100.0, 4000.0), 600.0, 100.0, 8
+VOICE_HZ, SPEECH_CORNER_HZ, PEAKINESS, SYLLABLE = (100.0, 4000.0), 300.0, 15.0, 12
 #: The microphone holds all of it, within this many times its neighbourhood's power.
-CREST = 15.0
+CREST = 5.0
 #: A talker lifts this share of that band above the noise, and above harmonics of up to that share.
-TALKER_SHARE, DISTORTION = 0.15, 0.01
+TALKER_SHARE, DISTORTION = 0.1, 0.01
 
 
 def around(values: Floats, axis: int, reach: int) -> Floats:

@@ -15,6 +15,7 @@ class Evidence:
     target: Floats  # b, as the MDCT
     #: Seconds in which the echo sounded, and the energy of the microphone and the residual then.
     totals: Floats
+    exposure: Floats  # to a talker, as `Weighting` sums it
     harmonics: Harmonics | None
 
     def __add__(self, other: "Evidence") -> "Evidence":
@@ -23,6 +24,7 @@ class Evidence:
             self.information + other.information,
             self.target + other.target,
             self.totals + other.totals,
+            self.exposure + other.exposure,
             ours + theirs if ours and theirs else ours or theirs,
         )
 

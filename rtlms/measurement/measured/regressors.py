@@ -28,6 +28,11 @@ class Regressors:
         self._span = int(next_fast_len(played.shape[1] + 1, real=True))
         self._played = rfft(played.astype(float), self._span, axis=1)
 
+    @property
+    def power(self) -> Floats:
+        """Of all references in each cell, from `grid.lags` frames before the microphone's."""
+        return np.asarray(self.grid.power(self._cells).sum(axis=0))
+
     def echo(self, path: Floats) -> Spectrum:
         """The cells of X w, from the MDCT of w."""
         response = rfft(imdct(path).astype(np.float32), self._size)[:, None]

@@ -13,6 +13,7 @@ from rtlms.measurement.measured.information import TINY, Information
 from rtlms.measurement.measured.noise import around
 from rtlms.measurement.measured.posterior import Posterior
 from rtlms.measurement.measured.solution import Solution
+from rtlms.measurement.measured.weighting import spoiled_share
 from rtlms.measurement.steady_path import STEADY, HeldPath
 from rtlms.snapshot import ERROR_CELL_S, OCTAVES_HZ, Measured
 
@@ -53,6 +54,9 @@ def _read(solution: Solution, m: int, posterior: Posterior, bins: int) -> Measur
     places = np.linspace(0, 1, spectra.shape[1])
     path = irfft(spectra * [np.interp(places, edges[:-1] + edges[1] / 2, each) for each in gains])
     known[0] *= gains
+    shares = spoiled_share(evidence.exposure)
+    spoiled = powers * np.interp(edges[:-1] + edges[1] / 2, np.linspace(0, 1, len(shares)), shares)
+    by_band, error = by_band + spoiled, error + spoiled[:, None] / error.shape[1]
     weights = np.zeros((m + 1, len(path), grid.least_taps), np.float32)
     weights[m] = path[:, : grid.least_taps]
     drift_ppm = timebase.slope * 1e6 if timebase.slope else None

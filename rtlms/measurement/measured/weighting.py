@@ -18,6 +18,17 @@ LEAST_NOISE = 1e-11
 #: No echo can reach a cell whose reference has had under this share of its most. The noise is at
 #: most that many times the mean of so many such cells, or more.
 OUT_OF_REACH, QUIET_MARGIN, QUIET_CELLS = 1e-5, 1.3, 10
+#: A frequency was passed cleanly if this share of it was.
+CLEAN_SHARE = 0.2
+
+
+def spoiled_share(exposure: Floats) -> Floats:
+    """The share of the response that may be a talker, in each bin that no sweep passed cleanly.
+
+    The stated error misses it: a voice's harmonic is narrower than the groups.
+    """
+    talker, heard, clean, played = exposure
+    return np.where(clean < CLEAN_SHARE * played, talker / (heard + TINY), 0)
 
 
 class Weighting:
@@ -28,6 +39,7 @@ class Weighting:
         self._least, self._cold = LEAST_NOISE * mic_power + TINY, not before.mean.any()
         self._rough = 0.0 if before.evidence else ROUGH * ANNEALING ** (-1 if self._cold else 1)
         self._fitted_with: Floats | None = None
+        self._talker: Floats | None = None
         self.weights: Floats = np.zeros(0)
         #: The power that the path's error is expected to leave in each cell.
         self.misfit: Floats = np.zeros(0)
@@ -58,8 +70,23 @@ class Weighting:
             talker = hidden_talker(
                 power, grid.power(mic), floor + allowed, leverage, grid.samplerate
             )
-            noise = np.maximum(noise, talker)
+            noise, self._talker = np.maximum(noise, talker), talker
         self.weights = self._usable / (noise + self._least)
+
+    def exposure(self, regressors: Regressors, echo: Spectrum, kept: Floats) -> Floats:
+        """Sums for each bin over the `kept` frames, which `spoiled_share` reads.
+
+        They are the echo's energy that may be a talker's, and all of it; and the reference's energy
+        whose whole tail was free of talk, and all of it.
+        """
+        grid = regressors.grid
+        if self._talker is None:
+            return np.zeros((4, grid.hop + 1))
+        heard, played = grid.power(echo), regressors.power[grid.lags :]
+        talk = np.append(self._talker.any(axis=1), np.zeros(grid.lags))
+        clean = np.convolve(talk, np.ones(grid.lags + 1), "valid") == 0
+        parts = np.minimum(heard, self._talker), heard, played * clean[:, None], played
+        return np.array([kept @ each for each in parts], float)
 
     def _quiet_floor(self, regressors: Regressors, power: Floats, any_path: Floats) -> Floats:
         """From before and after a sweep passes: while it rings, a faint tail looks like noise."""

@@ -83,7 +83,7 @@ class Weighting:
         if self._talker is None:
             return np.zeros((4, grid.hop + 1))
         heard, played = grid.power(echo), regressors.power[grid.lags :]
-        talk = np.append(self._talker.any(axis=1), np.zeros(grid.lags))
+        talk = np.pad(self._talker.max(axis=1), (0, grid.lags))
         clean = np.convolve(talk, np.ones(grid.lags + 1), "valid") == 0
         parts = np.minimum(heard, self._talker), heard, played * clean[:, None], played
         return np.array([kept @ each for each in parts], float)

@@ -49,8 +49,7 @@ class Measurement:
 
     def __init__(self, samplerate: int, references: int, mics: int) -> None:
         self._rate, self._references = samplerate, references
-        self._frames = samplerate // INTERVALS_A_SECOND
-        scorer = Scorer(self._frames)
+        scorer = Scorer(samplerate // INTERVALS_A_SECOND)
         self._bands, self._bins = Bands(samplerate, scorer.bins), scorer.bins
         self.mics = [MicMeasurement(m, self._bands, scorer) for m in range(mics)]
         self._gathering = Gathering(samplerate, references, mics, scorer.bins)

@@ -15,6 +15,8 @@ VOICE_HZ, SPEECH_CORNER_HZ, PEAKINESS, SYLLABLE = (100.0, 4000.0), 300.0, 15.0, 
 CREST = 5.0
 #: A talker lifts this share of that band above the noise, and above harmonics of up to that share.
 TALKER_SHARE, DISTORTION = 0.1, 0.01
+#: Nor is what rings on past the tail a talker: this share of the tone, dying away as in a big hall.
+RINGING_SHARE, RINGING_DB_A_HOP = 0.03, 0.16
 
 
 def around(values: Floats, axis: int, reach: int) -> Floats:
@@ -67,11 +69,11 @@ def hidden_talker(
     shape, voice = 1 / (1 + (hz / SPEECH_CORNER_HZ) ** 3), slice(*np.searchsorted(hz, VOICE_HZ))
     heard, bins = nearby(mic), np.arange(len(hz))[voice]
     tone = np.maximum(heard - OUTLIER * nearby(residual), 0)
-    harmonics = DISTORTION * sum(
-        tone[:, np.round(bins / order).astype(int)] for order in range(2, 6)
-    )
-    excess = around(residual[:, voice], 1, 2) - OUTLIER * (usual[:, voice] + harmonics)
-    excess = np.maximum(excess, 0)
+    harmonics = sum(tone[:, np.round(bins / order).astype(int)] for order in range(2, 6))
+    fall = RINGING_DB_A_HOP / 10 * np.arange(len(tone))[:, None]
+    ringing = 10 ** (np.maximum.accumulate(np.log10(tone[:, voice] + 1e-30) + fall) - fall)
+    expected = usual[:, voice] + DISTORTION * harmonics + RINGING_SHARE * ringing
+    excess = np.maximum(around(residual[:, voice], 1, 2) - OUTLIER * expected, 0)
     talking = np.mean(excess > 0, axis=1) > TALKER_SHARE
     level = talking * excess.sum(axis=1) / ((1 - leverage[:, voice]) @ shape[voice] + 1e-9)
     most = PEAKINESS * around(level, 0, SYLLABLE)[:, None] * shape

@@ -55,7 +55,7 @@ class Material:
             music = synthetic.music(samplerate, 25, seed=11)
         self.near, self.truths = near, {}
         self.signals = {f"sweep of {s} s": sweep(samplerate, s) for s in (1, 5, 20)} | {
-            "pink noise, 20 s": rooms.pink(samplerate, 20, seed=5),
+            "pink noise, 20 s": rooms.pink(samplerate, 20, seed=6),
             "speech, up to 25 s": far[: 25 * samplerate],
             "music, 25 s": music,
         }
@@ -75,7 +75,7 @@ class Material:
 
     def measure(self, room, signal, snr_db, talk=None):
         tail_s = TAILS_S[self.truth(room)[500]["t20_s"] > HALL_S]
-        recording = rooms.record(signal, self.rooms[room], self.rate, snr_db, tail_s, talk, seed=7)
+        recording = rooms.record(signal, self.rooms[room], self.rate, snr_db, tail_s, talk, seed=8)
         settings = Settings(tail_ms=1000 * tail_s)
         return recording, identify(recording.reference, recording.mic, settings, self.rate).snapshot
 

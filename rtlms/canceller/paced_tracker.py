@@ -18,9 +18,11 @@ from rtlms.tracking.aligned_filter import STEPS_A_SECOND, Bookmark
 from rtlms.tracking.interval import INTERVAL, Interval, Predictor
 from rtlms.tracking.tracker import Tracker
 
-#: A hop's work is so much for each of its frames, as `Work` counts it: under a millisecond at
-#: 16 kHz. With several echoes it is at least this many times what the filter needs to keep up.
-WORK, LEAST_SPEED = 850, 4
+#: A hop's work is so much for each of its frames, as `Work` counts it, and at least that much,
+#: about a millisecond. With several echoes it is this many times what the filter needs to keep up.
+WORK, LEAST_WORK, LEAST_SPEED = 640, 102_400, 4
+#: Once it is further behind than this, the work grows in proportion, so that it always catches up.
+BEHIND_S = 3.0
 #: A path is returned to as it was this long before it last fitted.
 BOOKMARKS = INTERVAL.count(0.3)
 #: A queue that is stuck is dropped if no echo has shown in so much sound.
@@ -56,7 +58,9 @@ class PacedTracker:
         """Take a hop, (1, frames), and work for as long as a hop allows."""
         self._mic.append(mic)
         self._queue.step(self._mic.stop)
-        spent, budget = 0.0, self._hop * max(WORK, LEAST_SPEED * self._tracker.frame_cost)
+        hurry = max((self._mic.stop - self._mic.start) / (BEHIND_S * self._rate), 1.0)
+        usual = max(LEAST_WORK, self._hop * max(WORK, LEAST_SPEED * self._tracker.frame_cost))
+        spent, budget = 0.0, hurry * usual
         while not spent or spent + self._cost <= budget:
             spent, self._cost = spent + self._cost, next(self._work)
             if not self._cost:

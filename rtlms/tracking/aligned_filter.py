@@ -26,8 +26,8 @@ LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
 #: Catching up covers at most this many taps x frames, a fifth of a second of work, so that a live
 #: stream never waits long. It may always cover this many seconds.
 CATCH_UP_WORK, MIN_CATCH_UP_S = 2.5e9, 0.4
-#: What a frame costs the filter, as `Work` counts it: so much, and so much for each tap.
-FRAME_COST, TAP_COST = 50, 1 / 120
+#: What the filter costs, as `Work` counts it: for each second, and for each frame of each tap.
+SECOND_COST, TAP_COST = 1e6, 1 / 120
 
 
 class Bookmark(NamedTuple):
@@ -86,7 +86,8 @@ class AlignedFilter:
 
     @property
     def frame_cost(self) -> float:
-        return self.mic.count * (FRAME_COST + TAP_COST * self._filter.references * self.taps)
+        taps = self._filter.references * self.taps
+        return self.mic.count * (SECOND_COST / self.samplerate + TAP_COST * taps)
 
     def save(self) -> Checkpoint:
         if self._saved is None:

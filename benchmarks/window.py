@@ -37,7 +37,7 @@ from scenes.virtual_room import VirtualRoom
 LIVE = (48_000, 8, 256)
 SIZES = [(8000, 1, 5), (48_000, 2, 500), (48_000, 1, 2000), (16_000, 16, 256), (96_000, 1, 1000)]
 #: Sample rate, microphones, and the length in seconds.
-FILES = [(16_000, 1, 1), (48_000, 16, 20), (16_000, 1, 3600)]
+FILES = [(16_000, 1, 1), (16_000, 1, 300), (48_000, 8, 20)]
 #: The keys of the upper and the lower view. Distortion takes a sweep, and misalignment the demo.
 VIEWS = {"white": ["15", "26", "37", "48", "05"], "sweep": ["H5"], "demo": ["19"]}
 #: These show the result, which changes every ten seconds. They are made to draw it in every frame.
@@ -94,11 +94,13 @@ class Watch(QObject):
         The frequency response must also have been worked out anew for the chosen microphone. The
         lower view takes the same snapshot, and is painted whenever that moves it by a pixel.
         """
-        scene, (upper, lower) = self._window.scene, (each.view for each in self._window.views.panes)
-        if event.type() == QEvent.Type.Paint and scene.analysis:
+        if event.type() == QEvent.Type.Paint and (scene := self._window.scene).analysis:
+            upper, lower = (each.view for each in self._window.views.panes)
             trace = scene.analysis.trace if upper.needs.response else scene.chosen
             if trace.snapshot is not self._shown:
-                self._frames.append((time.perf_counter(), f"{upper.tab} over {lower.tab}"))
+                # Between the two keys, the views are no pair of those that are measured.
+                title = None if self._keys else f"{upper.tab} over {lower.tab}"
+                self._frames.append((time.perf_counter(), title))
             self._shown = trace.snapshot
             if upper.key in STILL:
                 upper.invalidate()
@@ -133,11 +135,9 @@ class Watch(QObject):
         """Frames a second in each view."""
         steps = {}
         for (start, before), (end, title) in itertools.pairwise(self._frames):
-            if title == before:
+            if title and title == before:
                 steps.setdefault(title, []).append(end - start)
-        return ", ".join(
-            f"{title} {1 / np.mean(each):.1f}" for title, each in steps.items() if len(each) > 2
-        )
+        return ", ".join(f"{title} {1 / np.mean(each):.1f}" for title, each in steps.items())
 
     def input_delay(self):
         return f"{1000 * np.median(self.delays):.0f}, {1000 * max(self.delays):.0f}"

@@ -59,6 +59,8 @@ def test_the_predicted_sum_is_within_a_decibel_of_measuring_both(aligning, tmp_p
         user.analysed()
         hz, predicted = curve(view.magnitude, theme.COMBINED)
         assert np.abs(predicted - curve(view.magnitude, BOTH)[1]).max() < 1
+        x, trusted = drawn(view.magnitude, theme.COMBINED)[1]
+        assert np.isfinite(trusted[(10**x > 200) & (10**x < 6000)]).all()
         at_crossover.append(np.interp(CROSSOVER_HZ, hz, predicted))
         user.click(user.trace("both").remove)
     assert at_crossover[1] > max(at_crossover[0], at_crossover[2]) + 6

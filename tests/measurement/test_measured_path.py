@@ -115,6 +115,11 @@ def test_a_band_that_was_played_and_not_heard_is_known_and_one_that_was_not_play
     assert np.isinf(error[330:]).all()
 
 
+def test_a_run_may_end_in_clipping_at_the_end_of_an_interval():
+    mic = echo_of(noise(3))
+    assert "mic_clipping" in identify(noise(3), np.clip(mic, -mic.std(), mic.std())).codes
+
+
 def test_a_muted_loudspeaker_is_left_out():
     echo = echo_of(noise(16))
     near = hiss(echo, -30)

@@ -134,7 +134,7 @@ class Gathering:
         for m, levels in enumerate(now.mic_levels):
             if absent[m] and not self.swept:
                 lacking[m] = True
-            elif levels.clipped:
+            elif levels.clipped and mic.size:
                 lacking[m] |= (mic[m] == mic[m].max()) | (mic[m] == mic[m].min())
         self._mic.append(np.where(lacking, np.nan, mic))
 

@@ -54,7 +54,13 @@ class StatedError:
         )
         measured = (decided > LEAST_DECIDED * prior) & (around(power, 1, 2) > error)
         faint = unshrunk < FAINT_SHARE * (decided**2).sum() / (decided.sum() + TINY)
-        bands = np.pad(np.where(measured | faint, error, np.inf).mean(axis=0), 1, "edge")
+        bands = np.pad(
+            np.where((measured | faint) & (kept.min(axis=0) > LEAST_DECIDED), error, np.inf).mean(
+                axis=0
+            ),
+            1,
+            "edge",
+        )
         return np.asarray((bands[:-1] + bands[1:]) / 2)
 
     def by_octave(self, windows: tuple[int, ...]) -> Floats:

@@ -1,6 +1,6 @@
-"""Cutting the stream into takes, which a thread of their own fits one after another.
+"""Cutting the stream into takes, which are fitted one after another in the background.
 
-Takes begin and end at fixed frames, so the result does not depend on that thread's pace.
+Takes begin and end at fixed frames, so the result does not depend on the computer's pace.
 """
 
 import threading
@@ -58,7 +58,6 @@ class Gathering:
         self._rate, self._bins = samplerate, bins
         self._reference, self._mic = SampleBuffer(references), SampleBuffer(mics)
         self._sweeps = SweepDetector()
-        self._thread = ThreadPoolExecutor(1, "rtlms path")
         self._jobs: deque[_Job] = deque(maxlen=2)
         self._previews: deque[_Job] = deque(maxlen=2)
         self._next_preview, self._awaited = 0.0, threading.Event()
@@ -215,4 +214,7 @@ class Gathering:
             solution = advanced(earlier.result().solution if earlier else None, take, make_way)
             return _Fitted(solution, measured_paths(solution, self._bins))
 
-        return _Job(now.stop, self._cuts, self._thread.submit(fit))
+        thread = ThreadPoolExecutor(1, "rtlms path")
+        job = _Job(now.stop, self._cuts, thread.submit(fit))
+        thread.shutdown(wait=False)  # it ends with its job, so an identifier needs no closing
+        return job

@@ -63,4 +63,5 @@ def reweighted(variance: Floats, cells: Floats, precisions: Floats) -> Floats:
         change = _pooled(known * (estimate / new - 1), groups, bands)
         new *= np.maximum(1 + change / (_pooled(known, groups, bands) + half), FALL)
     new = np.maximum(new, np.minimum(LEAST_KNOWN * noise, old))
-    return np.repeat(np.where(noise > best, np.minimum(new, best), new), widths, axis=2)
+    new = np.where(noise > best, np.minimum(new, np.maximum(best, old)), new)
+    return np.repeat(new, widths, axis=2)

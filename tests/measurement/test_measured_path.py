@@ -120,6 +120,15 @@ def test_a_run_may_end_in_clipping_at_the_end_of_an_interval():
     assert "mic_clipping" in identify(noise(3), np.clip(mic, -mic.std(), mic.std())).codes
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("quiet_s", [5, 10.5, 19])
+def test_a_talker_over_a_references_dither_is_no_path(quiet_s):
+    reference = np.pad(speech(6), (frames(quiet_s), 0)) + 2e-4 * noise(quiet_s + 6, seed=3)
+    echo = echo_of(reference)
+    mic = echo + hiss(echo) + np.pad(speech(quiet_s, seed=7), (0, frames(6)))
+    assert identify(reference, mic).misalignment(room()) < -28
+
+
 def test_a_muted_loudspeaker_is_left_out():
     echo = echo_of(noise(16))
     near = hiss(echo, -30)

@@ -13,7 +13,7 @@ from rtlms.measurement.ledger import erle_db
 from rtlms.measurement.measured.gathering import Gathering
 from rtlms.measurement.measured.result import MeasuredPath
 from rtlms.measurement.microphone import MicMeasurement
-from rtlms.measurement.paths import Paths, laid_out
+from rtlms.measurement.paths import Paths, Result, held_of, laid_out
 from rtlms.measurement.steady_path import HeldPath
 from rtlms.measurement.talk import Bands
 from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND, MAX_DELAY_MS
@@ -34,14 +34,7 @@ LEAST_CONVERGED_DB = 3.0
 #: A clock's drift stays the same for so long, while a path that wanders gives one that does not.
 DRIFT_SPAN = INTERVAL.count(10)
 
-#: A microphone's measured path, the filter's, or none.
-Result = MeasuredPath | HeldPath | None
-
 SWEPT = "A filter cannot follow a sweep, so its residual says nothing of the echo."
-
-
-def _held(result: Result) -> HeldPath | None:
-    return result.held if isinstance(result, MeasuredPath) else result
 
 
 class Measurement:
@@ -89,7 +82,7 @@ class Measurement:
     def drift_ppm(self, estimate: Estimate, results: list[Result] | None = None) -> float | None:
         """The present one or, once the echo has stopped, that of the result."""
         if self.swept:
-            paths = map(_held, self.results() if results is None else results)
+            paths = map(held_of, self.results() if results is None else results)
             return next((each.estimate.drift_ppm for each in paths if each), None)
         held = [mic.path.held.estimate for mic in self.mics if mic.path.held]
         there = any(not mic.presence.waiting for mic in self.mics) and any(estimate.found)
@@ -128,7 +121,9 @@ class Measurement:
 
     def held(self, m: int) -> HeldPath | None:
         """The path to judge by now: the measured one is complete only at the end."""
-        return _held(self.results()[m]) if self.last and self.last.final else self.mics[m].path.held
+        return (
+            held_of(self.results()[m]) if self.last and self.last.final else self.mics[m].path.held
+        )
 
     def lay_out(self, results: list[Result], taps: int) -> Paths:
         """The same arrays for as long as the results stay the same."""
@@ -152,7 +147,7 @@ class Measurement:
     def state(self, m: int, result: Result = None) -> MicState:
         """With this path for a result, or else the one to judge by."""
         mic, last = self.mics[m], self.last
-        held, totals = _held(result) or self.held(m), mic.hindsight.ledger.totals
+        held, totals = held_of(result) or self.held(m), mic.hindsight.ledger.totals
         echoes = held.echoes if held and self.shows_delay and held.taps[0].any() else []
         delay_ms = held.delay_ms if held and echoes else None
         delays = [] if delay_ms is None else [delay_ms, *(mic.delay_range_ms or ())]

@@ -15,6 +15,13 @@ from rtlms.snapshot import ERROR_CELL_S, OCTAVES_HZ
 #: A least-squares fit would have this share of the error that an adaptive filter has.
 EFFICIENCY = 0.5
 
+#: A microphone's measured path, the filter's, or none.
+Result = MeasuredPath | HeldPath | None
+
+
+def held_of(result: Result) -> HeldPath | None:
+    return result.held if isinstance(result, MeasuredPath) else result
+
 
 class Paths(NamedTuple):
     """As a `Snapshot` has them."""
@@ -25,17 +32,15 @@ class Paths(NamedTuple):
     octave_error: Floats | None
 
 
-def laid_out(
-    paths: Sequence[MeasuredPath | HeldPath | None], references: int, taps: int, bins: int
-) -> Paths:
+def laid_out(paths: Sequence[Result], references: int, taps: int, bins: int) -> Paths:
     """`references` is 1 if they are identical. `taps` is the length if no microphone has a path."""
     parts, error = [], np.full((len(paths), bins), np.inf)
     for m, each in enumerate(paths):
-        if each:
-            path, lag = (each.held if isinstance(each, MeasuredPath) else each).taps
+        if held := held_of(each):
+            path, lag = held.taps
             parts.append((np.zeros((len(paths), references, path.shape[1]), np.float32), lag))
             parts[-1][0][m] = path if len(path) == references else path.sum(axis=0) / references
-            error[m] = each.response_error if isinstance(each, MeasuredPath) else _error(each)
+            error[m] = each.response_error if isinstance(each, MeasuredPath) else _error(held)
     path, first = overlay(parts or [(np.zeros((len(paths), references, taps), np.float32), 0)])
     octaves = None
     for m, each in enumerate(paths):

@@ -11,7 +11,7 @@ from PIL import Image
 from rtlms.analysis.spectrogram import mel
 from rtlms.arrays import Floats
 from rtlms.reports.html import Html, data_address, tag
-from rtlms.reports.wording import clock
+from rtlms.reports.wording import clock, hz_tick
 
 #: Drawings are this many units wide and high, whatever size they are shown at.
 _UNITS = 1000
@@ -129,7 +129,7 @@ class Axis:
         address = data_address("image/jpeg", file.getvalue())
         image = tag("img", src=address, alt=f"Spectrogram: {title}", style=self._place(*span_s))
         labels = _labels(
-            (f"{hz // 1000}k" if hz > 999 else str(hz), float(1 - mel(hz) / mel(samplerate / 2)))
+            (hz_tick(hz), float(1 - mel(hz) / mel(samplerate / 2)))
             for hz in _HZ_TICKS
             if hz < 0.45 * samplerate
         )

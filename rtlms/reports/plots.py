@@ -12,6 +12,7 @@ from rtlms.analysis.curves import envelope, envelope_db
 from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import LOWEST_HZ, frequency_response
 from rtlms.dsp.decibels import decibels
+from rtlms.reports.wording import hz_tick
 from rtlms.snapshot import Snapshot
 
 #: Okabe and Ito's colours, then Paul Tol's muted ones; both are made for colour-blind readers.
@@ -74,7 +75,7 @@ def path_plots(snapshot: Snapshot, reference: int, readings: Mapping[int, PathRe
 def frequency_axis(axes: Axes, samplerate: int) -> None:
     ticks = np.outer(10 ** np.arange(1, 6), [1, 2, 5]).ravel().tolist()
     axes.set(xscale="log", xlabel="Hz")
-    axes.set_xticks(ticks, [f"{hz // 1000}k" if hz > 999 else str(hz) for hz in ticks])
+    axes.set_xticks(ticks, [hz_tick(hz) for hz in ticks])
     axes.minorticks_off()
     axes.set_xlim(LOWEST_HZ, samplerate / 2)
 

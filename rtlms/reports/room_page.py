@@ -7,7 +7,7 @@ from rtlms.analysis.octaves import MIDDLE_HZ, ROOM_FIGURES, RoomFigures
 from rtlms.analysis.path import read_octaves, read_path
 from rtlms.reports.html import Html, note, page, picture, table, tag
 from rtlms.reports.room_plots import Position, room_plots
-from rtlms.reports.room_tables import WITHHELD, cell, withheld_notes
+from rtlms.reports.room_tables import WITHHELD, cell, given, withheld_notes
 from rtlms.reports.wording import FIGURE_WORDS, counted, hz_label
 from rtlms.snapshot import Snapshot
 
@@ -45,15 +45,10 @@ def _positions(results: Mapping[str, Snapshot]) -> Iterator[Position]:
                 yield Position(label, path, read_path(*path), read_octaves(*path))
 
 
-def _given(key: str, figures: Sequence[RoomFigures | None]) -> list[float]:
-    values = (getattr(each, key).value for each in figures if each)
-    return [value for value in values if value is not None]
-
-
 def _verdict(singles: list[RoomFigures]) -> Html:
     """By T30 where as many positions give it."""
-    key = max(("t30_s", "t20_s"), key=lambda key: len(_given(key, singles)))
-    if not (values := _given(key, singles)):
+    key = max(("t30_s", "t20_s"), key=lambda key: len(given(key, singles)))
+    if not (values := given(key, singles)):
         headline = tag("b", "No position supports a reverberation time.")
         return tag("p", headline, "The notes say why.", css="verdict poor")
     spread = f", with a standard deviation of {stdev(values):.2f} s" if len(values) > 1 else ""
@@ -76,7 +71,7 @@ def _table(
     if len(names) > 1:
         rows += [[tag("b", "Mean")], ["Standard deviation"], ["Positions"]]
     for key, figures in columns:
-        values = _given(key, figures)
+        values = given(key, figures)
         cells = [cell(key, getattr(each, key).value) if each else WITHHELD for each in figures]
         cells += [tag("b", cell(key, fmean(values) if values else None))]
         cells += [cell(key, stdev(values) if len(values) > 1 else None), str(len(values))]

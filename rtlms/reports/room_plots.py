@@ -13,7 +13,8 @@ from rtlms.analysis.octaves import NOMINAL_HZ, RoomFigures
 from rtlms.analysis.path import PathReading
 from rtlms.analysis.response import frequency_response
 from rtlms.reports.plots import COLOURS, STYLE, as_svg, frequency_axis, write_across
-from rtlms.reports.wording import FIGURE_WORDS
+from rtlms.reports.room_tables import given
+from rtlms.reports.wording import FIGURE_WORDS, hz_tick
 from rtlms.snapshot import Distortion, Snapshot
 
 #: More positions than this get no legend.
@@ -57,15 +58,12 @@ def _draw_means(axes: Axes, positions: Sequence[Position], keys: Sequence[str]) 
     ):
         points = np.full((2, len(NOMINAL_HZ)), np.nan)
         for at, hz in enumerate(NOMINAL_HZ):
-            given = (
-                getattr(each.octaves[hz], key).value for each in positions if hz in each.octaves
-            )
-            if values := [value for value in given if value is not None]:
+            if values := given(key, (each.octaves.get(hz) for each in positions)):
                 points[:, at], drawn = (np.mean(values), np.std(values, ddof=len(values) > 1)), True
         places = np.arange(len(NOMINAL_HZ)) + 0.06 * (shift - 1)
         label, (means, spreads) = FIGURE_WORDS[key][0], points
         axes.errorbar(places, means, spreads, label=label, marker=marker, ms=4, capsize=2, c=grey)
-    labels = [f"{hz // 1000}k" if hz > 999 else str(hz) for hz in NOMINAL_HZ]
+    labels = [hz_tick(hz) for hz in NOMINAL_HZ]
     axes.set_xticks(range(len(labels)), labels)
     axes.set(xlabel="Octave, Hz", xlim=(-0.5, len(labels) - 0.5))
     if drawn:

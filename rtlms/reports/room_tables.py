@@ -1,12 +1,18 @@
 """A path's figures by octave, as a page shows them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from rtlms.analysis.octaves import ROOM_FIGURES, RoomFigures
 from rtlms.reports.html import Html, note, table
 from rtlms.reports.wording import FIGURE_WORDS, hz_label
 
 WITHHELD = "\N{EN DASH}"
+
+
+def given(key: str, figures: Iterable[RoomFigures | None]) -> list[float]:
+    """The values of one figure that are not withheld."""
+    values = (getattr(each, key).value for each in figures if each)
+    return [value for value in values if value is not None]
 
 
 def cell(key: str, value: float | None) -> str:

@@ -167,6 +167,10 @@ def withheld_texts(description: Mapping[str, Any]) -> list[str]:
     return [f"{', '.join(concerned)}. {reason}" for reason, concerned in names.items()]
 
 
+def hz_tick(hz: int) -> str:
+    return f"{hz // 1000}k" if hz > 999 else str(hz)
+
+
 def hz_label(hz: float) -> str:
     return f"{hz / 1000:.3g} kHz" if hz >= 1000 else f"{63 if hz == 62 else hz:g} Hz"
 

@@ -37,6 +37,10 @@ class Bookmark(NamedTuple):
     timebase: Timebase
 
 
+def lead_in_taps(samplerate: int, taps: int) -> int:
+    return round(min(LEAD_IN_S * samplerate, LEAD_IN_SHARE * taps))
+
+
 class AlignedFilter:
     """Runs the filter over any stretch of the buffered past. Without a timebase it does nothing."""
 
@@ -73,7 +77,7 @@ class AlignedFilter:
 
     @property
     def lead_in(self) -> int:
-        return round(min(LEAD_IN_S * self.samplerate, LEAD_IN_SHARE * self.taps))
+        return lead_in_taps(self.samplerate, self.taps)
 
     @property
     def hold(self) -> int:

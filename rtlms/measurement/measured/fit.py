@@ -14,9 +14,7 @@ from rtlms.arrays import Floats
 from rtlms.measurement.measured.groups import reweighted
 from rtlms.measurement.measured.harmonics import harmonics_in
 from rtlms.measurement.measured.information import TINY, Information
-from rtlms.measurement.measured.noise import (
-    around,
-)
+from rtlms.measurement.measured.noise import around
 from rtlms.measurement.measured.posterior import Evidence, Posterior
 from rtlms.measurement.measured.regressors import Regressors
 from rtlms.measurement.measured.solver import NormalEquations
@@ -113,6 +111,10 @@ class Fit:
         evidence = evidence + self._earlier if self._earlier else evidence
         return Posterior(self._mean, self._variance, self._error, evidence)
 
+    @property
+    def _weights(self) -> Floats:
+        return self._weighting.weights
+
     def _powers(self) -> list[Floats]:
         """Of the microphone, the estimate and the residual, in each frame."""
         cells = self._mic, self._mic - self._residual, self._residual
@@ -132,7 +134,7 @@ class Fit:
         constant = rfft(window) * (offset / window.sum())
         self._mic, self._residual = self._mic - constant, self._residual - constant
         self._weighting.update(self.regressors, self._mic, self._residual, self._error)
-        self._weights, self._own = self._weighting.weights, None
+        self._own = None
 
     def _linearised(self) -> tuple[Information, Floats]:
         """The take's own information and gradient, for the present weights."""

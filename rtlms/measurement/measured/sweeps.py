@@ -7,7 +7,7 @@ from rtlms.alignment.timebase import Timebase
 from rtlms.arrays import Floats
 from rtlms.measurement.measured.take import Start, Take
 from rtlms.settings import MAX_DELAY_MS, MIN_DELAY_MS
-from rtlms.tracking.aligned_filter import LEAD_IN_S, LEAD_IN_SHARE
+from rtlms.tracking.aligned_filter import lead_in_taps
 from rtlms.tracking.interval import Interval
 
 #: A tone's peak has twice its mean power; noise, speech and music have far more.
@@ -63,7 +63,7 @@ class SweepDetector:
 def locate(take: Take) -> Start | None:
     """A window on the echo, if there is one."""
     rate, settings = take.grid.samplerate, take.estimate.settings
-    lead = round(min(LEAD_IN_S * rate, LEAD_IN_SHARE * take.grid.least_taps))
+    lead = lead_in_taps(rate, take.grid.least_taps)
     lowest, highest = (round(1.02 * ms * rate / 1000) for ms in (MIN_DELAY_MS, MAX_DELAY_MS))
     given = None if settings.delay_ms is None else round(settings.delay_ms * rate / 1000)
     if given is not None:

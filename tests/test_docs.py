@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and it names every option."""
 
 import os
 import re
@@ -10,11 +10,15 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
+from typer.main import get_command
+
+from rtlms.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
 CANCELLER = ROOT / "docs" / "canceller.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "recordings" / "README.md"]
+PAGES += sorted((ROOT / "docs").glob("*.md"))
 
 #: Python blocks share their names, and shell blocks their files. Tracebacks name the page's line.
 RUNNER = """
@@ -105,3 +109,17 @@ def test_links_and_images_resolve(page):
     inline = [child for token in tokens(page) for child in token.children or []]
     links = [link for token in inline if (link := token.attrGet("href") or token.attrGet("src"))]
     assert [link for link in links if not resolves(page, link)] == []
+
+
+def options(command):
+    """Each option of a command and of those under it, as the set of its spellings."""
+    yield from ({*each.opts} for each in command.params if each.opts[0].startswith("-"))
+    for each in getattr(command, "commands", {}).values():
+        yield from options(each)
+
+
+def test_the_manual_names_every_option():
+    text = " ".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    named, offered = {*re.findall(r"(?<![\w-])--?[a-z][a-z-]*", text)}, [*options(get_command(app))]
+    assert {"--tail-ms"} in offered
+    assert [spellings for spellings in offered if not spellings & named] == []

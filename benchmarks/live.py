@@ -1,6 +1,6 @@
-"""`rtlms log` on a real PortAudio stream, and how quickly the commands start.
+"""`rtlms log` on a real PortAudio stream.
 
-    python -m benchmarks.live [--only live] [--case MICS TAIL_MS SECONDS]
+    python -m benchmarks.live [--case MICS TAIL_MS SECONDS]
 
 Run it on an idle machine. The virtual room does not wait for a late callback here, and its own
 convolution takes its share of the same cores.
@@ -8,7 +8,6 @@ convolution takes its share of the same cores.
 
 import argparse
 import filecmp
-import os
 import resource
 import subprocess
 import sys
@@ -17,24 +16,15 @@ import threading
 import time
 from pathlib import Path
 
-import numpy as np
-import soundfile
-
+from benchmarks.command import rtlms
 from rtlms.runs import load_run
-from rtlms.sources.simulated.synthetic import convolve, room_response
+from rtlms.sources.simulated.synthetic import room_response
 from scenes.virtual_room import VirtualRoom
 
 RATE = 48_000
 RTLMS = Path(sys.executable).with_name("rtlms")
 #: Microphones, the tail in ms, and seconds. The last is more than two cores can do.
 CASES = [(1, 256, 12), (8, 256, 12), (1, 2000, 12), (4, 2000, 12), (8, 2000, 25)]
-
-
-def rtlms(*arguments, **options):
-    """Run the command, and return the seconds that it took."""
-    started = time.perf_counter()
-    subprocess.run([RTLMS, *map(str, arguments)], check=True, capture_output=True, **options)
-    return time.perf_counter() - started
 
 
 def log(seconds, *arguments):
@@ -50,21 +40,6 @@ def log(seconds, *arguments):
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cores = (sum(after[:2]) - sum(before[:2])) / (time.perf_counter() - started)
     return cores, min(warned, default=None)
-
-
-def start_up(folder):
-    noise = np.random.default_rng(0).normal(0, 0.1, 16_000).astype(np.float32)
-    call = folder / "second.wav"
-    soundfile.write(call, np.c_[noise, convolve(noise, room_response(16_000))], 16_000)
-    empty_cache = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    times = {
-        "`rtlms --help`": [rtlms("--help") for _ in range(7)],
-        "replay of 1 s": [rtlms("replay", call, "-o", folder / str(n)) for n in range(7)],
-        "the same, compiling": [rtlms("replay", call, "-o", folder / "cold", env=empty_cache)],
-    }
-    print("| start-up | median, s |\n|---|---|")
-    for name, seconds in times.items():
-        print(f"| {name} | {np.median(seconds):.2f} |")
 
 
 def live(folder, mics, tail_ms, seconds):
@@ -91,21 +66,17 @@ def live(folder, mics, tail_ms, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", choices=["start-up", "live"])
     parser.add_argument(
         "--case", type=int, nargs=3, action="append", metavar=("MICS", "TAIL_MS", "SECONDS")
     )
     arguments = parser.parse_args()
+    print(
+        "| microphones and tail | cores used | frames lost | xruns | told to reduce "
+        "| error of the path, dB | replay is identical |\n" + "|---" * 7 + "|"
+    )
     with tempfile.TemporaryDirectory() as name:
-        if arguments.only != "live":
-            start_up(Path(name))
-        if arguments.only != "start-up":
-            print(
-                "\n| microphones and tail | cores used | frames lost | xruns | told to reduce "
-                "| error of the path, dB | replay is identical |\n" + "|---" * 7 + "|"
-            )
-            for number, case in enumerate(arguments.case or CASES):
-                live(Path(name, f"live-{number}"), *case)
+        for number, case in enumerate(arguments.case or CASES):
+            live(Path(name, f"live-{number}"), *case)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""The window's frame rate, input delay and memory, live and on recordings.
+"""The window's frame rate, input delay and memory on a live stream.
 
-    xvfb-run -s "-screen 0 1280x720x24" python -m benchmarks.window [live] [sizes] [files]
+    xvfb-run -s "-screen 0 1280x720x24" python -m benchmarks.window [live] [sizes]
 
 Run it on an idle Linux machine. The virtual room does not wait for a late callback here, and it
 and Xvfb take their share of the same cores. Each case has a process of its own.
@@ -17,7 +17,6 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from PyQt5.QtCore import QEvent, QEventLoop, QObject, QPoint, QSettings, Qt, QTimer
 from PyQt5.QtGui import QMouseEvent
 from PyQt5.QtTest import QTest
@@ -26,8 +25,7 @@ from PyQt5.QtWidgets import QApplication
 from rtlms.identifier import warm_up
 from rtlms.settings import Settings
 from rtlms.sources.device.setup import DeviceSetup
-from rtlms.sources.simulated.synthetic import convolve, room_response
-from rtlms.worker.replay import open_recording, replay
+from rtlms.sources.simulated.synthetic import room_response
 from rtlms_gui import launch
 from rtlms_gui.controller import Controller
 from rtlms_gui.model.memory import Memory
@@ -36,8 +34,6 @@ from scenes.virtual_room import VirtualRoom
 #: Sample rate, microphones, and the tail in ms.
 LIVE = (48_000, 8, 256)
 SIZES = [(8000, 1, 5), (48_000, 2, 500), (48_000, 1, 2000), (16_000, 16, 256), (96_000, 1, 1000)]
-#: Sample rate, microphones, and the length in seconds.
-FILES = [(16_000, 1, 1), (16_000, 1, 300), (48_000, 8, 20)]
 #: The keys of the upper and the lower view. Distortion takes a sweep, and misalignment the demo.
 VIEWS = {"white": ["15", "26", "37", "48", "05"], "sweep": ["H5"], "demo": ["19"]}
 #: These show the result, which changes every ten seconds. They are made to draw it in every frame.
@@ -129,7 +125,6 @@ class Watch(QObject):
 
     def stop(self):
         self._timer.stop()
-        self.seconds = time.perf_counter() - self.started
 
     def frame_rates(self):
         """Frames a second in each view."""
@@ -178,70 +173,33 @@ def live(folder, samplerate, mics, tail_ms, seconds, signal="white"):
     ]
 
 
-def recording(folder, samplerate, mics, seconds):
-    file, rng = Path(folder, "take.wav"), np.random.default_rng(0)
-    noise = rng.normal(0, 0.1, min(seconds, 20) * samplerate).astype(np.float32)
-    heard = convolve(np.tile(noise, 2), room_response(samplerate, mics=mics))[len(noise) :]
-    with soundfile.SoundFile(file, "w", samplerate, 1 + mics, "PCM_16") as take:
-        for _ in range(seconds * samplerate // len(noise)):
-            take.write(np.c_[noise, heard + rng.normal(0, 1e-3, heard.shape)])
-    del noise, heard
-    controller, window = open_window(folder)
-    engine, watch = controller.engine, Watch(window, 1)
-    controller.open([file])
-    wait(lambda: engine.worker and engine.worker.finished)
-    watch.stop()
-
-    started = time.perf_counter()
-    replay(open_recording([file])[0], Path(folder, "run"), Settings())
-    replay_s, started = time.perf_counter() - started, time.perf_counter()
-    controller.open([Path(folder, "run")])
-    wait(lambda: not engine.opening and window.scene.history is engine.history)
-    stored_s = time.perf_counter() - started
-    window.close()
-    return [
-        f"{samplerate / 1000:g} kHz, {mics} x {seconds} s",
-        f"{watch.seconds:.2f}",
-        f"{replay_s:.2f}",
-        watch.input_delay(),
-        f"{max(watch.memory):.0f}",
-        f"{stored_s:.2f}",
-    ]
-
-
-def in_application(measure, *case):
+def in_application(*case):
     _application = launch.application("run this under xvfb-run.")
     with tempfile.TemporaryDirectory() as folder:
-        return measure(folder, *case)
+        return live(folder, *case)
 
 
-def table(headings, measure, cases):
+def table(headings, cases):
     print("\n|", " | ".join(headings), "|\n" + "|---" * len(headings) + "|", flush=True)
     for case in cases:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            cells = pool.submit(in_application, measure, *case).result()
+            cells = pool.submit(in_application, *case).result()
         print("|", " | ".join(cells), "|", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", help="live, sizes or files; all by default")
+    parser.add_argument("parts", nargs="*", help="live or sizes; both by default")
     parser.add_argument("--seconds", type=float, default=60, help="of the live case")
     parser.add_argument("--case", type=int, nargs=3, action="append", help="in place of the usual")
     arguments = parser.parse_args()
-    parts = arguments.parts or ["live", "sizes", "files"]
+    parts = arguments.parts or ["live", "sizes"]
     cases = [(*LIVE, arguments.seconds), (*LIVE, 15, "sweep"), (*LIVE, 15, "demo")] * (
         "live" in parts
     )
     cases += [(*case, 12) for case in arguments.case or SIZES] * ("sizes" in parts)
-    delay = "input delay, ms: median, worst"
-    if cases:
-        headings = ["live", "frames a second", delay]
-        headings += ["lost frames, xruns", "memory by quarter, MB", "cores", "ERLE, dB"]
-        table(headings, live, cases)
-    if "files" in parts:
-        headings = ["file", "in the window, s", "replay alone, s", delay, "most memory, MB"]
-        table([*headings, "opening its run folder, s"], recording, arguments.case or FILES)
+    headings = ["live", "frames a second", "input delay, ms: median, worst", "lost frames, xruns"]
+    table([*headings, "memory by quarter, MB", "cores", "ERLE, dB"], cases)
 
 
 if __name__ == "__main__":

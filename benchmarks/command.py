@@ -5,8 +5,8 @@ import subprocess
 import sys
 import time
 
-from rtlms.cli.shell import THRESHOLD_MISSED
-
+#: The exit status of a run that misses its gate.
+THRESHOLD_MISSED = 3
 #: An install has its bytecode, which a clone gets on its first run.
 _UNSET = {"PYTHONDONTWRITEBYTECODE": ""}
 

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rtlms.analysis.figure import NO_CLEAR_SIGN, NO_WIDE_BAND, Figure, withheld
-from rtlms.analysis.known import band_means, fft_size
+from rtlms.analysis.known import band_means
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.fft_sizes import even_size
 
 SPEED_OF_SOUND_M_S = 343.0
 
@@ -66,7 +67,7 @@ def direct_sound(taps: Floats, samplerate: int) -> Direct:
 
 def _is_wide(taps: Floats, samplerate: int) -> bool:
     edges = 2 ** np.arange(np.log2(20), np.log2(samplerate / 2), 1 / 3)
-    power = np.abs(np.fft.rfft(taps, fft_size(len(taps)))) ** 2
+    power = np.abs(np.fft.rfft(taps, even_size(len(taps)))) ** 2
     bands = band_means(power, edges[:-1] * 2 / samplerate, edges[1:] * 2 / samplerate)
     passed = np.flatnonzero(bands >= _PASSBAND_SHARE * bands.max())
     low, high = edges[passed[0]], edges[passed[-1] + 1]

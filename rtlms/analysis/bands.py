@@ -1,14 +1,14 @@
 """A path's energy and error over time, in an octave or over all of its known band."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
-from scipy.fft import irfft, rfft
 
 from rtlms.analysis.decay import Band
-from rtlms.analysis.known import KnownPath, band_means, fft_size
+from rtlms.analysis.known import KnownPath, band_means
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.fft_sizes import even_size
 from rtlms.snapshot import ERROR_CELL_S, OCTAVES_HZ, Snapshot
 
 #: The octave filters are pyfar's: Butterworth band-passes of this order, class 1 of IEC 61260-1.
@@ -40,10 +40,22 @@ def _response(octave: int, size: int, samplerate: int) -> Spectrum:
     return response
 
 
+def _filtered_spectrum(taps: Floats, octave: int, samplerate: int) -> Spectrum:
+    size = even_size(taps.shape[-1] + round(RINGING / width_hz(octave) * samplerate))
+    return np.fft.rfft(taps, size) * _response(octave, size, samplerate)
+
+
 def filtered(taps: Floats, octave: int, samplerate: int) -> Floats:
     """Along the last axis, and longer by the filter's ringing."""
-    size = fft_size(taps.shape[-1] + round(RINGING / width_hz(octave) * samplerate))
-    return np.asarray(irfft(rfft(taps, size) * _response(octave, size, samplerate)))
+    return np.fft.irfft(_filtered_spectrum(taps, octave, samplerate))
+
+
+@lru_cache(2 * len(OCTAVES_HZ))
+def _ringing(octave: int, samplerate: int) -> Floats:
+    """The share of the filter's energy in each of a snapshot's cells of time."""
+    energy = filtered(np.ones(1), octave, samplerate) ** 2
+    starts = np.arange(0, len(energy), ERROR_CELL_S * samplerate).astype(int)
+    return np.asarray(np.add.reduceat(energy, starts) / energy.sum())
 
 
 class Bands:
@@ -52,6 +64,7 @@ class Bands:
     def __init__(self, snapshot: Snapshot, mic: int, reference: int) -> None:
         self.taps: Floats = snapshot.path[mic - 1, reference - 1].astype(float)
         self._rate, self._response_error = snapshot.samplerate, snapshot.response_error[mic - 1]
+        self._spectrum = lru_cache(1)(partial(_filtered_spectrum, self.taps, samplerate=self._rate))
         self._errors: Floats | None = None
         self._kind: Literal["measured", "added", "filter"] = "filter"
         if snapshot.octave_error is not None and snapshot.octave_error[mic - 1].any():
@@ -81,17 +94,23 @@ class Bands:
             profile = np.full(cells, mean * (high - low)[0] / cells)
         else:
             profile = self._errors[octave]
-        # The filter delays the error, and rings with it.
-        ringing = filtered(np.ones(1), octave, self._rate) ** 2
-        spread = np.add.reduceat(
-            ringing, np.arange(0, len(ringing), ERROR_CELL_S * self._rate).astype(int)
-        )
-        profile = np.convolve(profile, spread / spread.sum())
+        profile = np.convolve(profile, _ringing(octave, self._rate))  # the error is filtered too
         cell = max(round(min(0.001, 0.1 / width_hz(octave)) * self._rate), 1)
         width = width_hz(octave) * (mean**2 / square if square else 1)
-        return self._band(
-            filtered(self.taps, octave, self._rate)[:taps], profile, start, cell, width
+        return self._band(np.fft.irfft(self._spectrum(octave))[:taps], profile, start, cell, width)
+
+    def parted(self, octave: int, split: int) -> tuple[float, float]:
+        """The octave's energy in the taps before `split` and in the rest, filtered apart.
+
+        By Parseval's theorem. The filter passes nothing at 0 Hz or at half the rate.
+        """
+        early = _filtered_spectrum(
+            self.taps * (np.arange(len(self.taps)) < split), octave, self._rate
         )
+        before, after = (
+            np.vdot(each, each).real for each in (early, self._spectrum(octave) - early)
+        )
+        return float(before / (len(early) - 1)), float(after / (len(early) - 1))
 
     def _band(self, taps: Floats, profile: Floats, start: int, cell: int, width: float) -> Band:
         """`profile` has the error's energy in each of the snapshot's cells, or in all the taps."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from rtlms.analysis.figure import NO_OCTAVE, Figure
 from rtlms.analysis.octaves import ROOM_FIGURES, all_withheld
-from rtlms.analysis.path import read_octaves, read_path
+from rtlms.analysis.path import PathReader, path_readers
 from rtlms.analysis.response import frequency_response
 from rtlms.snapshot import Snapshot
 
@@ -15,17 +15,13 @@ FIGURES = ("polarity", "erl_db", *ROOM_FIGURES, "drr_db")
 
 def describe_paths(snapshot: Snapshot) -> list[list[dict[str, Any]]]:
     """For each microphone, a description of its path from each reference."""
-    mics, references, _ = snapshot.path.shape
-    return [
-        [describe_path(snapshot, mic + 1, reference + 1) for reference in range(references)]
-        for mic in range(mics)
-    ]
+    return [list(map(describe_path, readers)) for readers in path_readers(snapshot)]
 
 
-def describe_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> dict[str, Any]:
+def describe_path(path: PathReader) -> dict[str, Any]:
     """A figure that is withheld is None, and `withheld` has its reason under the same key."""
-    reading = read_path(snapshot, mic, reference)
-    measured = snapshot.mics[mic - 1].measured
+    reading, reference = path.reading, path.reference
+    measured = path.snapshot.mics[path.mic - 1].measured
     return {
         "reference": reference,
         "band_hz": reading.band_hz and [round(edge) for edge in reading.band_hz],
@@ -35,7 +31,7 @@ def describe_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> dict[
             {key: _rounded(value) for key, value in asdict(reflection).items()}
             for reflection in reading.reflections
         ],
-        "octaves": _octaves(snapshot, mic, reference),
+        "octaves": _octaves(path),
         "distortion": [
             {key: value for key, value in asdict(row).items() if key != "reference"}
             for row in (measured.distortion if measured else ())
@@ -44,11 +40,12 @@ def describe_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> dict[
     }
 
 
-def _octaves(snapshot: Snapshot, mic: int, reference: int) -> list[dict[str, Any]]:
+def _octaves(path: PathReader) -> list[dict[str, Any]]:
     """Each has its gain. Those of room acoustics have its figures too."""
-    if not (response := frequency_response(snapshot, mic, reference, 1, points_per_octave=1)):
+    response = frequency_response(path.snapshot, path.mic, path.reference, 1, points_per_octave=1)
+    if response is None:
         return []
-    rooms, rows = read_octaves(snapshot, mic, reference), []
+    rooms, rows = path.octaves, []
     columns = response.hz, response.magnitude_db, response.trust, response.trusted
     for hz, db, trust, ok in zip(*(column.tolist() for column in columns), strict=True):
         row = {"hz": round(hz), "gain_db": _rounded(db if ok else None), "trust": _rounded(trust)}

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import next_fast_len
 
 from rtlms.arrays import Floats
+from rtlms.dsp.fft_sizes import even_size
 from rtlms.snapshot import Snapshot
 
 #: A band is trusted when its error is at most this share of its power: 10 dB down.
@@ -34,11 +34,6 @@ class KnownPath:
     gain: float
 
 
-def fft_size(frames: int) -> int:
-    """A quick FFT length of at least `frames`. It is even, so the last bin is at half the rate."""
-    return 2 * int(next_fast_len(-(-frames // 2), real=True))
-
-
 def band_means(values: np.typing.NDArray[np.inexact], low: Floats, high: Floats) -> Floats:
     """The mean of an even grid of `values` between each `low` and `high`, from 0 to 1 of the grid.
 
@@ -58,7 +53,7 @@ def known_path(snapshot: Snapshot, mic: int, reference: int) -> KnownPath | None
     """None if no band of the path stands clear of its error."""
     taps = snapshot.path[mic - 1, reference - 1]
     error = snapshot.response_error[mic - 1].astype(float)
-    size = fft_size(len(taps) + snapshot.samplerate // 20)  # room for the edges' ringing
+    size = even_size(len(taps) + snapshot.samplerate // 20)  # room for the edges' ringing
     spectrum = np.fft.rfft(taps, size)
     grid, half_cell = np.linspace(0, 1, len(error)), 0.5 / (len(error) - 1)
     power = band_means(np.abs(spectrum) ** 2, grid - half_cell, grid + half_cell)

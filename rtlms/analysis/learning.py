@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from rtlms.analysis.known import fft_size
 from rtlms.analysis.truth import TruePath, misalignment_db
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.fft_sizes import even_size
 from rtlms.settings import MAX_DRIFT_PPM
 from rtlms.snapshot import Snapshot
 
@@ -25,7 +25,7 @@ def earlier_misalignment_db(snapshot: Snapshot, truth: TruePath, mic: int, ahead
     lags = lags[(lags > -true.shape[-1]) & (lags < learned.shape[-1])]
     if reach <= 0 or not len(lags) or not learned.any():
         return misalignment_db(snapshot, truth, mic)
-    size = fft_size(learned.shape[-1] + true.shape[-1])
+    size = even_size(learned.shape[-1] + true.shape[-1])
     cross = (np.fft.rfft(learned, size) * np.fft.rfft(true, size).conj()).sum(axis=0)
     best = lags[np.fft.irfft(cross)[lags].argmax()]
     cross[1:-1] *= 2  # for the negative frequencies

@@ -4,9 +4,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from rtlms.analysis.bands import DELAY, HALF_OCTAVE, Bands, filtered, width_hz
+from rtlms.analysis.bands import DELAY, HALF_OCTAVE, Bands, width_hz
 from rtlms.analysis.decay import Decay
-from rtlms.analysis.figure import TOO_NARROW, Figure, withheld
+from rtlms.analysis.figure import TOO_DRY, TOO_NARROW, Figure, withheld
 from rtlms.arrays import Floats
 from rtlms.snapshot import OCTAVES_HZ
 
@@ -57,20 +57,21 @@ def octave_figures(
     if hz not in octaves_at(samplerate) or not (band := bands.octave(octave, start)):
         return all_withheld(TOO_NARROW)
     decay, width = Decay(band, tail_too_short), width_hz(octave)
+    times = {
+        key: decay.time_s(top, bottom, periods / width)
+        for key, (top, bottom, periods) in TIMES.items()
+    }
+    dry = times["t30_s"].reason == TOO_DRY  # no longer measurement would find a late part
 
     def clarity(split_s: float) -> Figure:
         """The parts are filtered apart, so that the filter's delay moves no energy (annex A)."""
-        early = np.arange(len(bands.taps)) < start + round(split_s * samplerate)
-        parts = filtered(np.stack((bands.taps * early, bands.taps * ~early)), octave, samplerate)
-        before, after = np.vecdot(parts, parts).tolist()
-        return decay.ratio_db(round((split_s + DELAY / width) / band.cell_s), (before, after))
+        energies = bands.parted(octave, start + round(split_s * samplerate))
+        ratio = decay.ratio_db(round((split_s + DELAY / width) / band.cell_s), energies)
+        return withheld(TOO_DRY) if dry and ratio.value is None else ratio
 
     c50 = clarity(0.05)
     return RoomFigures(
-        **{
-            key: decay.time_s(top, bottom, periods / width)
-            for key, (top, bottom, periods) in TIMES.items()
-        },
+        **times,
         c50_db=c50,
         c80_db=clarity(0.08),
         d50=c50 if c50.value is None else Figure(1 / (1 + 10 ** (-c50.value / 10))),

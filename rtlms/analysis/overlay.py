@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtlms.analysis.known import band_means, fft_size
+from rtlms.analysis.known import band_means
 from rtlms.analysis.response import Response, microphone_response
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.fft_sizes import even_size
 from rtlms.snapshot import Snapshot
 
 #: The spectrum is taken at least this finely.
@@ -60,7 +61,7 @@ def group_delay_ms(
     # Counted from the peak, which keeps float32 exact enough for a long path.
     peak = int(np.abs(taps).argmax())
     ramp = np.arange(-peak, len(taps) - peak, dtype=np.float32)
-    size = fft_size(max(len(taps), rate // _MAX_STEP_HZ))
+    size = even_size(max(len(taps), rate // _MAX_STEP_HZ))
     plain, ramped = np.fft.rfft([taps, ramp * taps], size)
     half_band = 2 ** (0.5 / fraction) if fraction else 1 + 1e-6
     low, high = hz / half_band / (rate / 2), hz * half_band / (rate / 2)

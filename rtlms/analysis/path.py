@@ -1,6 +1,7 @@
 """What one learned path says about the loudspeaker and the room."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -52,12 +53,52 @@ class PathReading(RoomFigures):
 
 def read_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> PathReading:
     """Microphones and references count from 1. Of separate echoes, the strongest is read."""
-    if isinstance(echo := _Echo.of(snapshot, mic, reference), str):
+    return PathReader(snapshot, mic, reference).reading
+
+
+def read_octaves(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> dict[int, RoomFigures]:
+    """By the nominal centre of each octave from 63 Hz to 8 kHz that the sample rate holds."""
+    return PathReader(snapshot, mic, reference).octaves
+
+
+class PathReader:
+    """For a caller that wants both of those, which share much of their work."""
+
+    def __init__(self, snapshot: Snapshot, mic: int = 1, reference: int = 1) -> None:
+        self.snapshot, self.mic, self.reference = snapshot, mic, reference
+
+    @cached_property
+    def _echo(self) -> "_Echo | str":
+        return _Echo.of(self.snapshot, self.mic, self.reference)
+
+    @cached_property
+    def reading(self) -> PathReading:
+        if not isinstance(echo := self._echo, str):
+            return _read(echo)
         figure = withheld(echo)
         return PathReading(
             **vars(all_withheld(echo)), polarity=figure, erl_db=figure, drr_db=figure
         )
-    path, direct, rate, offset = echo.path, echo.direct, snapshot.samplerate, echo.offset
+
+    @cached_property
+    def octaves(self) -> dict[int, RoomFigures]:
+        return {
+            hz: all_withheld(self._echo) if isinstance(self._echo, str) else self._echo.octave(hz)
+            for hz in octaves_at(self.snapshot.samplerate)
+        }
+
+
+def path_readers(snapshot: Snapshot) -> list[list[PathReader]]:
+    """By microphone and reference."""
+    mics, references, _ = snapshot.path.shape
+    return [
+        [PathReader(snapshot, mic + 1, reference + 1) for reference in range(references)]
+        for mic in range(mics)
+    ]
+
+
+def _read(echo: "_Echo") -> PathReading:
+    path, direct, rate, offset = echo.path, echo.direct, echo.path.samplerate, echo.offset
     start = max(round(direct.tap - DIRECT_S * rate), 0)
     band = echo.bands.whole(path, start)
     decay, before_s = Decay(band, echo.tail_too_short), (direct.tap - start) / rate
@@ -78,20 +119,13 @@ def read_path(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> PathReadi
     return replace(reading, drr_db=drr_db, decay_ms=1000 * (time_s - before_s), decay_db=level_db)
 
 
-def read_octaves(snapshot: Snapshot, mic: int = 1, reference: int = 1) -> dict[int, RoomFigures]:
-    """By the nominal centre of each octave from 63 Hz to 8 kHz that the sample rate holds."""
-    echo = _Echo.of(snapshot, mic, reference)
-    return {
-        hz: all_withheld(echo) if isinstance(echo, str) else echo.octave(hz)
-        for hz in octaves_at(snapshot.samplerate)
-    }
-
-
 class _Echo:
     def __init__(self, snapshot: Snapshot, mic: int, reference: int, path: KnownPath) -> None:
         self.path, self.offset = path, snapshot.ir_offset_samples
         self.direct = direct_sound(path.taps, path.samplerate)
         self.bands = Bands(snapshot, mic, reference)
+        self._onset = onset(path.taps, self.direct.tap, path.samplerate)
+        self._octaves: dict[int, RoomFigures] = {}
         self.tail_too_short = any(
             finding.code == "tail_too_short" and finding.active and finding.mic in (mic, None)
             for finding in snapshot.findings
@@ -107,9 +141,11 @@ class _Echo:
         return cls(snapshot, mic, reference, path) if path else TOO_NOISY
 
     def octave(self, hz: int) -> RoomFigures:
-        rate = self.path.samplerate
-        start = onset(self.path.taps, self.direct.tap, rate)
-        return octave_figures(self.bands, hz, start, rate, self.tail_too_short)
+        if hz not in self._octaves:
+            self._octaves[hz] = octave_figures(
+                self.bands, hz, self._onset, self.path.samplerate, self.tail_too_short
+            )
+        return self._octaves[hz]
 
 
 def _strongest_echo(snapshot: Snapshot, mic: int, reference: int) -> Snapshot:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtlms.analysis.arrivals import direct_sound
-from rtlms.analysis.known import MAX_ERROR_SHARE, band_means, fft_size
+from rtlms.analysis.known import MAX_ERROR_SHARE, band_means
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.fft_sizes import even_size
 from rtlms.settings import Calibration
 from rtlms.snapshot import Snapshot
 
@@ -64,7 +65,7 @@ def frequency_response(
     # Whole samples of delay go by rotating the taps; the fraction is small enough to take out last.
     direct_tap = direct_sound(taps, samplerate).tap
     whole = round(direct_tap)
-    size = fft_size(max(len(taps), samplerate // _MAX_STEP_HZ))
+    size = even_size(max(len(taps), samplerate // _MAX_STEP_HZ))
     spectrum = np.fft.rfft(np.roll(np.pad(taps, (0, size - len(taps))), -whole))
     power = np.square(np.abs(spectrum), dtype=float)
     half_band = 2 ** (0.5 / fraction) if fraction else 1 + 1e-6

@@ -1,10 +1,10 @@
 """Spectrograms of a stream, on the mel scale, as a voice is usually shown."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
-from rtlms.dsp.stft import stft
 
 #: Long enough to part a voice's harmonics, and short enough for its syllables.
 FRAME_S = 0.032
@@ -31,7 +31,7 @@ class Spectrogram:
         self._frames = max(int(np.ceil(least_column_s * samplerate / hop)), 1)
         self.column_s = self._frames * hop / samplerate
         window = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)) ** 2
-        self._window = (window / np.linalg.norm(window)).astype(np.float32)
+        self._window = (window / np.sqrt(np.mean(window**2))).astype(np.float32)
         edges_hz = hertz(np.linspace(0, mel(samplerate / 2), BANDS + 1))
         # Bands that are narrower than a bin repeat it.
         self._starts = np.round(edges_hz[:-1] * 2 * hop / samplerate).astype(int)
@@ -49,7 +49,9 @@ class Spectrogram:
         self._waiting = samples[:, columns * step :]
         if not columns:
             return np.empty((len(samples), BANDS, 0))
-        power = np.abs(stft(samples[:, : columns * step + self._hop], self._window)) ** 2
+        frames = sliding_window_view(samples, 2 * self._hop, 1)[:, : columns * step : self._hop]
+        # NumPy's, so that a report need not load Numba. Only with a norm does it stay in float32.
+        power = np.abs(np.fft.rfft(frames * self._window, norm="ortho")) ** 2
         power = power.reshape(len(samples), columns, self._frames, -1).mean(axis=2)
         bands: Floats = np.add.reduceat(power, self._starts, axis=2) / self._widths
         return decibels(bands.transpose(0, 2, 1))

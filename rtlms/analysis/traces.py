@@ -12,9 +12,9 @@ import numpy as np
 import soxr
 
 from rtlms.analysis.arrivals import direct_sound
-from rtlms.analysis.known import fft_size
 from rtlms.analysis.response import microphone_response
 from rtlms.arrays import Floats
+from rtlms.dsp.fft_sizes import even_size
 from rtlms.errors import UsageError
 from rtlms.settings import MAX_TAIL_MS, MIN_TAIL_MS, Calibration
 from rtlms.snapshot import ERROR_CELL_S, MicState, Snapshot
@@ -151,7 +151,7 @@ def _corrected(trace: Snapshot) -> Snapshot:
     if (calibration := trace.settings.calibration) is None:
         return trace
     padded = np.pad(trace.path[0, 0], margin := round(_CALIBRATION_S * trace.samplerate))
-    size = fft_size(len(padded))
+    size = even_size(len(padded))
     own = microphone_response(calibration, np.fft.rfftfreq(size, 1 / trace.samplerate))
     taps = np.fft.irfft(np.fft.rfft(padded, size) / own)
     error = trace.response_error[0] / np.abs(microphone_response(calibration, _grid_hz(trace))) ** 2
@@ -185,7 +185,7 @@ def _on_whole_lags(taps: Floats, first: float) -> tuple[Floats, int]:
     if abs(first - whole) < 1e-6:
         return taps, whole
     padded = np.pad(taps, _RINGING)
-    size = fft_size(len(padded))
+    size = even_size(len(padded))
     turn = np.exp(-2j * np.pi * np.fft.rfftfreq(size) * (first - whole))
     return np.fft.irfft(np.fft.rfft(padded, size) * turn)[: len(padded)], whole - _RINGING
 

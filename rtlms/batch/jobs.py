@@ -118,9 +118,9 @@ def run(job: Job, threads: int = 1) -> Result:
 
     Whatever goes wrong with it is its result, so that the others go on.
     """
+    from rtlms.batch.drawing import DrawnPictures
     from rtlms.filters.room import filter as room_filter
     from rtlms.reports.run_page import quick_page
-    from rtlms.reports.sounds import Pictures
     from rtlms.runs import load_run
     from rtlms.runs.encoding import json_document
     from rtlms.sources.files.source import FileSource
@@ -132,7 +132,7 @@ def run(job: Job, threads: int = 1) -> Result:
         receipt = {"corpus": recipe.corpus, "stamp": job.stamp(), "options": recipe.options()}
         source = FileSource(job.files, recipe.selection, job.processed)
         _clear(job.folder)
-        pictures, kept = Pictures(source.samplerate), storage.Storage(recipe.residuals)
+        pictures, kept = DrawnPictures(source.samplerate), storage.Storage(recipe.residuals)
         summary = replay(source, job.folder, recipe.settings, kept, pictures)
         (job.folder / storage.REPORT).write_bytes(quick_page(load_run(job.folder), pictures))
         (job.folder / RECEIPT).write_bytes(json_document(receipt))

@@ -38,12 +38,13 @@ def read_history(
     sums = {name: np.zeros((2, mics, stretches)) for name in names}
     for block in itertools.chain([first], blocks):
         stretch = np.round((block["time_s"] - start_s) / INTERVAL_S) // width
-        cells = np.array([block["mic"] - 1, stretch.clip(0, stretches - 1)], int)
+        places = np.array([block["mic"] - 1, stretch.clip(0, stretches - 1)], int)
+        cells = np.ravel_multi_index(tuple(places), (mics, stretches))  # quicker for `add.at`
         for name, (total, count) in sums.items():
             values = 10 ** (block[name] / 10) if name in _LEVELS else block[name]
             known = np.isfinite(values)
-            np.add.at(total, tuple(cells[:, known]), values[known])
-            np.add.at(count, tuple(cells[:, known]), 1.0)
+            np.add.at(total.ravel(), cells[known], values[known])
+            np.add.at(count.ravel(), cells[known], 1.0)
     time_s = start_s + INTERVAL_S * (width * np.arange(stretches) + (width - 1) / 2)
     history: History = {"time_s": np.tile(time_s, (mics, 1))}
     for name, (total, count) in sums.items():

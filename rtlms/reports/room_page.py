@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, stdev
 
 from rtlms.analysis.octaves import MIDDLE_HZ, ROOM_FIGURES, RoomFigures
-from rtlms.analysis.path import read_octaves, read_path
+from rtlms.analysis.path import PathReader
 from rtlms.reports.html import Html, note, page, picture, table, tag
 from rtlms.reports.room_plots import Position, room_plots
 from rtlms.reports.room_tables import WITHHELD, cell, given, withheld_notes
@@ -42,7 +42,8 @@ def _positions(results: Mapping[str, Snapshot]) -> Iterator[Position]:
                     name + f", mic {mic}" * (mics > 1) + f", ref. {reference}" * (references > 1)
                 )
                 path = snapshot, mic, reference
-                yield Position(label, path, read_path(*path), read_octaves(*path))
+                reader = PathReader(*path)
+                yield Position(label, path, reader.reading, reader.octaves)
 
 
 def _verdict(singles: list[RoomFigures]) -> Html:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
 from rtlms.analysis.describe import describe_path
-from rtlms.analysis.path import read_octaves, read_path
+from rtlms.analysis.path import PathReader, path_readers
 from rtlms.reports.audit_wording import audit_texts, causes_text, removed_text, span_text
 from rtlms.reports.html import Html, data_address, note, page, picture, table, tag
 from rtlms.reports.room_tables import octave_table
@@ -33,14 +33,15 @@ _LISTED = 30
 
 def report_page(run: Run, with_audio: bool = False) -> bytes:
     """`with_audio` adds clips of the worst moments."""
-    parts = _call(run, read_pictures(run), with_audio)
-    return _page(run, *parts, *_path_plots(run.snapshot))
+    parts, paths = _call(run, read_pictures(run), with_audio), path_readers(run.snapshot)
+    return _page(run, *parts, *_figures(run.snapshot, paths), *_path_plots(run.snapshot, paths))
 
 
 def quick_page(run: Run, pictures: Pictures) -> bytes:
     """Without the path's plots, which take longer to draw than a short call takes to replay."""
     more = note("For plots of the path too, run rtlms report on the folder that holds this page.")
-    return _page(run, *_call(run, pictures, with_audio=False), more)
+    figures = _figures(run.snapshot, path_readers(run.snapshot))
+    return _page(run, *_call(run, pictures, with_audio=False), *figures, more)
 
 
 def _page(run: Run, *parts: Html) -> bytes:
@@ -58,22 +59,21 @@ def _call(run: Run, pictures: Pictures, with_audio: bool) -> Iterator[Html]:
     yield from _clips(run) if with_audio else ()
     yield from _audits(snapshot)
     yield from _whole_run(run)
-    yield from _figures(snapshot)
 
 
-def _path_plots(snapshot: Snapshot) -> Iterator[Html]:
+def _path_plots(snapshot: Snapshot, paths: list[list[PathReader]]) -> Iterator[Html]:
     from rtlms.reports.plots import path_plots  # Matplotlib is slow to load
 
     references = snapshot.path.shape[1]  # identical reference channels count as one
     for reference in range(1, references + 1):
-        paths = enumerate(snapshot.path[:, reference - 1], 1)
-        if readings := {m: read_path(snapshot, m, reference) for m, taps in paths if taps.any()}:
+        mics = enumerate(snapshot.path[:, reference - 1], 1)
+        if readings := {m: paths[m - 1][reference - 1].reading for m, taps in mics if taps.any()}:
             yield tag("h2", "The path" + f" from reference {reference}" * (references > 1))
             plots = path_plots(snapshot, reference, readings)
             yield picture(plots, "Impulse, decay and frequency responses")
             yield from _distortion(snapshot, reference)
             for mic in readings:
-                octaves = read_octaves(snapshot, mic, reference)
+                octaves = paths[mic - 1][reference - 1].octaves
                 if any(each.edt_s.value or each.t20_s.value for each in octaves.values()):
                     yield tag("h2", "By octave" + f", microphone {mic}" * (len(snapshot.mics) > 1))
                     yield from octave_table(octaves)
@@ -192,13 +192,13 @@ def _whole_run(run: Run) -> Iterator[Html]:
     )
 
 
-def _figures(snapshot: Snapshot) -> Iterator[Html]:
+def _figures(snapshot: Snapshot, paths: list[list[PathReader]]) -> Iterator[Html]:
     references = snapshot.path.shape[1]
     rows, arrivals, reasons = [], [], []
     for number, mic in enumerate(snapshot.mics, 1):
         for reference in range(1, references + 1):
             name = f"{number}" + f", ref. {reference}" * (references > 1)
-            path = describe_path(snapshot, number, reference)
+            path = describe_path(paths[number - 1][reference - 1])
             rows.append(
                 [
                     name,

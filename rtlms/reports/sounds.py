@@ -16,7 +16,6 @@ from rtlms.errors import RtlmsError
 from rtlms.runs.reader import Run
 from rtlms.runs.source import open_samples
 from rtlms.snapshot import Snapshot
-from rtlms.worker.listener import Listener
 
 #: Spectrograms are drawn of so many microphones, and of runs up to so long.
 DRAWN_MICS, LONGEST_S = 4, 3 * 3600
@@ -64,7 +63,7 @@ class Picture:
         return decibels(self._sums[:columns, channel % self._sums.shape[1]].T / self._width)
 
 
-class Pictures(Listener):
+class Pictures:
     """The spectrograms of `mic`, `residual` and `processed`, from a worker or from a stored run."""
 
     def __init__(self, samplerate: int) -> None:
@@ -78,13 +77,6 @@ class Pictures(Listener):
         if name not in self.of:
             self.of[name] = Picture(self._rate, block.shape[1], start / self._rate)
         self.of[name].add(block)
-
-    def audio(self, mic: Floats, residual: Floats) -> None:
-        self.add("mic", mic)
-        self.add("residual", residual)
-
-    def processed_audio(self, processed: Floats) -> None:
-        self.add("processed", processed)
 
 
 def read_pictures(run: Run) -> Pictures:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rtlms.analysis.masks import Mask, runs
 from rtlms.arrays import Floats
-from rtlms.measurement.audit.activity import Mask, runs
 from rtlms.reports.audit_wording import leak_text, span_text
 from rtlms.reports.history import History, read_history
 from rtlms.reports.html import Html, note, tag

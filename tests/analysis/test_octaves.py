@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rtlms.analysis import figure
 from rtlms.analysis.describe import describe_path
 from rtlms.analysis.octaves import ROOM_FIGURES
-from rtlms.analysis.path import read_octaves, read_path
+from rtlms.analysis.path import PathReader, read_octaves, read_path
 from rtlms.sources.simulated.synthetic import room_response
 from scenes.rooms import true_figures
 from tests.analysis.paths import snapshot_of
@@ -38,7 +38,7 @@ def test_each_octave_has_its_own_modes_analytic_figures():
 
 
 def test_the_single_figures_are_the_means_of_500_and_1000_hz():
-    described = describe_path(snapshot_of(modes(), RATE, -70))
+    described = describe_path(PathReader(snapshot_of(modes(), RATE, -70)))
     middle = [each for each in described["octaves"] if each["hz"] in (500, 1000)]
     assert described["t30_s"] == pytest.approx(0.8, rel=0.01)
     for key in ROOM_FIGURES:
@@ -89,3 +89,10 @@ def test_a_figure_agrees_with_pyrato_or_is_withheld(
     if tail_s > 0.8 * t60_s > 0.25 and error_db < -50:
         reading = read_path(snapshot)
         assert None not in (reading.t20_s.value, reading.c50_db.value, reading.drr_db.value)
+
+
+def test_a_path_without_reverberation_is_not_called_noisy():
+    taps = np.zeros(RATE // 4)
+    taps[200] = 0.3
+    reading = read_path(snapshot_of(taps, RATE, -50))
+    assert {reading.t30_s.reason, reading.c50_db.reason, reading.c80_db.reason} == {figure.TOO_DRY}

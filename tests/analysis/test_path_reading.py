@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from rtlms.analysis import figure
 from rtlms.analysis.describe import FIGURES, describe_path, describe_paths
-from rtlms.analysis.path import read_path
+from rtlms.analysis.path import PathReader, read_path
 from rtlms.reports.wording import path_lines
 from rtlms.sources.simulated.synthetic import line_response
 from tests.analysis.paths import snapshot_of
@@ -81,7 +81,7 @@ def test_a_line_has_a_loss_but_no_room():
 
 @pytest.mark.parametrize(("error_db", "gain"), [(-40, 0), (10, 1)])
 def test_nothing_is_said_of_no_echo_or_of_noise(error_db, gain):
-    description = describe_path(snapshot_of(gain * pulses([(50, 1)]), RATE, error_db))
+    description = describe_path(PathReader(snapshot_of(gain * pulses([(50, 1)]), RATE, error_db)))
     assert set(description["withheld"]) == set(FIGURES)
     assert all(description[key] is None for key in FIGURES)
     assert path_lines(description) == []
@@ -124,13 +124,17 @@ def test_any_path_is_described_in_strict_json(taps, peak, rate, scale, error_db)
 
 def test_a_path_whose_error_is_unknown_says_nothing():
     snapshot = snapshot_of(exponential_room(0.3, 0.4), RATE)
-    description = describe_path(replace(snapshot, response_error=np.full((1, 65), np.inf)))
+    description = describe_path(
+        PathReader(replace(snapshot, response_error=np.full((1, 65), np.inf)))
+    )
     assert set(description["withheld"]) == set(FIGURES)
     assert {(band["gain_db"], band["trust"]) for band in description["octaves"]} == {(None, 0)}
 
 
 def test_the_terminal_lines_give_figures_and_group_what_is_withheld():
-    lines = dict(path_lines(describe_path(snapshot_of(-exponential_room(1.0, 0.35), RATE))))
+    lines = dict(
+        path_lines(describe_path(PathReader(snapshot_of(-exponential_room(1.0, 0.35), RATE))))
+    )
     assert lines["Path"].startswith("polarity inverted, echo return loss -6.0 dB")
     assert "direct to reverberant 5.0 dB" in lines["Room"]
     assert lines["Withheld"].startswith("EDT, T20, T30, C80. The sound has not died away")

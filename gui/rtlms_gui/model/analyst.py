@@ -9,7 +9,7 @@ import numpy as np
 
 from rtlms.analysis.learning import earlier_misalignment_db
 from rtlms.analysis.overlay import averaged, divided, group_delay_ms
-from rtlms.analysis.path import read_octaves, read_path
+from rtlms.analysis.path import PathReader
 from rtlms.analysis.response import frequency_response
 from rtlms.analysis.traces import gated, single, summed
 from rtlms.analysis.truth import TruePath
@@ -98,10 +98,11 @@ def _round(
 def _analyse(trace: Trace, truth: TruePath | None, needs: Needs, old: Analysis | None) -> Analysis:
     result = _respond(trace, needs) if needs.response else Analysis(trace)
     same = old if old and _same_result(old.trace, trace) else Analysis(trace)
+    reader = PathReader(*trace.path)
     if trace.role == "chosen" or (needs.reading and trace.is_path):
-        result = replace(result, reading=same.reading or read_path(*trace.path))
+        result = replace(result, reading=same.reading or reader.reading)
     if needs.octaves and trace.is_path:
-        result = replace(result, octaves=same.octaves or read_octaves(*trace.path))
+        result = replace(result, octaves=same.octaves or reader.octaves)
     if truth and trace.role == "chosen" and trace.taps.any():
         error_db = earlier_misalignment_db(trace.snapshot, truth, trace.mic, trace.truth_ahead_s)
         result = replace(result, misalignment_db=error_db)

@@ -3,15 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
+from rtlms.analysis.masks import Mask, bridged, widened
 from rtlms.arrays import Floats
 from rtlms.measurement.audit.frames import FRAME, Powers
 from rtlms.measurement.audit.observer import Context
 from rtlms.settings import MAX_DELAY_MS
-
-Mask = NDArray[np.bool_]
 
 #: One faint word would outweigh all the echo that a good canceller leaves. So this near to a
 #: talker, any trace of a residual is theirs. Double talk goes on through a pause this short.
@@ -44,27 +42,6 @@ class Activity(NamedTuple):
     clear_echo: Mask
     clear_talker: Mask
     far_quiet: Mask
-
-
-def widened(mask: Mask, before: int, after: int) -> Mask:
-    """True from so many frames before each true one to so many after it."""
-    counts, at = np.r_[0, np.cumsum(mask)], np.arange(len(mask))
-    return np.asarray(counts[np.minimum(at + before + 1, len(mask))] > counts[(at - after).clip(0)])
-
-
-def bridged(mask: Mask, longest: int, barred: Mask | None = None) -> Mask:
-    """With the gaps filled that are no longer than this and hold no `barred` frame."""
-    filled, counts = mask.copy(), np.r_[0, np.cumsum(mask & False if barred is None else barred)]
-    for start, stop in runs(~mask):
-        if start > 0 and stop < len(mask) and stop - start <= longest:
-            filled[start:stop] = counts[stop] == counts[start]
-    return filled
-
-
-def runs(mask: Mask) -> list[tuple[int, int]]:
-    """The start and the stop of each run of true frames."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def peaks(power: Floats) -> Floats:

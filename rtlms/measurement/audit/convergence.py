@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rtlms.measurement.audit.activity import Activity, Mask, runs
+from rtlms.analysis.masks import Mask, runs
+from rtlms.measurement.audit.activity import Activity
 from rtlms.measurement.audit.frames import FRAME, Powers
 from rtlms.measurement.audit.observer import FRAMES, Context
 from rtlms.measurement.ledger import Entry, Ledger

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.ndimage import median_filter, minimum_filter1d, uniform_filter1d
 
+from rtlms.analysis.masks import Mask, bridged, runs, widened
 from rtlms.arrays import Floats
-from rtlms.measurement.audit.activity import Activity, Mask, bridged, peaks, runs, widened
+from rtlms.measurement.audit.activity import Activity, peaks
 from rtlms.measurement.audit.frames import FRAME, Powers
 from rtlms.measurement.audit.observer import Context
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
+from rtlms.analysis.masks import Mask
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
-from rtlms.measurement.audit.activity import Activity, Mask
+from rtlms.measurement.audit.activity import Activity
 from rtlms.measurement.audit.frames import FRAME, Powers
 
 #: A kind of sound shows a gain after so long of it. So much of each is kept.

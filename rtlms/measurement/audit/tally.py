@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtlms.analysis.masks import Mask, runs
 from rtlms.arrays import Floats
-from rtlms.measurement.audit.activity import Activity, Mask, find_activity, runs
+from rtlms.measurement.audit.activity import Activity, find_activity
 from rtlms.measurement.audit.convergence import SLOW_START, STARTING, find_convergence
 from rtlms.measurement.audit.faults import find_cuts, find_leaks
 from rtlms.measurement.audit.frames import FRAME, Powers

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import istft, stft
 
+from rtlms.analysis.masks import runs
 from rtlms.errors import UsageError
 from rtlms.identifier import Identifier
 from rtlms.measurement.audit import audit as audit_module
-from rtlms.measurement.audit.activity import bridged, runs, widened
 from rtlms.runs.encoding import plain
 from scenes import conversations as scene
 from scenes.calls import RATE, identify
@@ -253,16 +253,3 @@ def test_any_short_stream_gives_finite_figures_or_reasons(rate, seconds, scales)
         assert (plain(value) is None) == (value is None)
         if name in ("latency_ms", "gain_db", "erle_db", "talker_loss_db"):
             assert (value is None) == (name in audit.withheld)
-
-
-@settings(derandomize=True, max_examples=60)
-@given(st.lists(st.booleans(), max_size=30), st.integers(0, 5), st.integers(0, 5))
-def test_masks_widen_and_bridge_as_plain_loops_do(flags, before, after):
-    mask, trues = np.array(flags, bool), [n for n, flag in enumerate(flags) if flag]
-    frames = range(len(flags))
-    assert widened(mask, before, after).tolist() == [
-        any(at - before <= n <= at + after for at in trues) for n in frames
-    ]
-    assert bridged(mask, before).tolist() == [
-        any(a <= n <= b and b - a <= before + 1 for a in trues for b in trues) for n in frames
-    ]

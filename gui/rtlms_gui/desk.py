@@ -1,10 +1,11 @@
 """The controller's part for what outlasts a run: stored traces, calibrations and reports."""
 
+from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from PyQt5.QtCore import QObject, pyqtSignal
+from PyQt5.QtCore import QObject, QTimer, pyqtSignal
 
 from rtlms.analysis.traces import is_impulsive, single
 from rtlms.errors import RtlmsError
@@ -33,6 +34,9 @@ class Desk(QObject):
         self.run_page: Page | None = None
         #: What its traces are called at first.
         self.run_name = "Trace"
+        self._responses: deque[Path] = deque()
+        self._opening = QTimer(self)
+        self._opening.timeout.connect(self._open_next)
         for failed in (shelf.failed, self.reporter.failed):
             failed.connect(self.failed)
         shelf.changed.connect(self._show_state)
@@ -54,15 +58,10 @@ class Desk(QObject):
         commands.uncalibrate.triggered.connect(lambda: self.calibration_chosen.emit(None))
 
     def open_responses(self, files: Sequence[Path]) -> None:
-        """Each channel becomes a trace."""
+        """Each channel becomes a trace. The window takes input between two files."""
         self._window.turn_to_work()
-        for file in files:
-            try:
-                snapshot = read_response(file)
-                for mic in range(1, (mics := len(snapshot.mics)) + 1):
-                    self._shelf.add(file.stem + f" {mic}" * (mics > 1), single(snapshot, mic))
-            except RtlmsError as error:
-                self.failed.emit(str(error))
+        self._responses += files
+        self._opening.start(0)
 
     @staticmethod
     def is_response(file: Path) -> bool:
@@ -74,6 +73,17 @@ class Desk(QObject):
                     channels = reader.read(round(MAX_TAIL_MS * rate / 1000)).T
                     return all(is_impulsive(each, rate) for each in channels)
         return False
+
+    def _open_next(self) -> None:
+        if not self._responses:
+            self._opening.stop()
+            return
+        try:
+            snapshot = read_response(file := self._responses.popleft())
+            for mic in range(1, (mics := len(snapshot.mics)) + 1):
+                self._shelf.add(file.stem + f" {mic}" * (mics > 1), single(snapshot, mic))
+        except RtlmsError as error:
+            self.failed.emit(str(error))
 
     def _calibrate(self, file: Path) -> None:
         try:

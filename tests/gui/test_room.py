@@ -29,6 +29,7 @@ def test_impulse_responses_open_as_traces_with_their_octaves_and_a_report(user, 
     user.drop(tmp_path / "seats.wav")
     user.press("Ctrl+I")
     user.answer_dialog(tmp_path / "notes.wav", tmp_path / "stage.wav")
+    user.until(lambda: len(user.window.scene.traces) == len(paths))
     assert "notes.wav" in user.message
     assert user.engine.worker is None
     user.press("0")

@@ -166,7 +166,7 @@ def click_late(controller, files, _):
     _open_run(controller, files)
     yield
     window = controller.window
-    window.views.inspected.emit(0.9 * window.scene.history.end_s)
+    window.views.inspected.emit(0.89 * window.scene.history.end_s)  # between two stored paths
     wait(lambda: window.scene.inspected_s and not window.scene.caveat)
 
 

@@ -16,9 +16,12 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.command import rtlms
 from rtlms.runs import load_run
 from rtlms.sources.simulated.synthetic import room_response
+from scenes.pulse_server import PulseServer
 from scenes.virtual_room import VirtualRoom
 
 RATE = 48_000
@@ -45,7 +48,20 @@ def log(seconds, *arguments):
 def live(folder, mics, tail_ms, seconds):
     with VirtualRoom(room_response(RATE, mics=mics), RATE, noise_db=-80, patient=False) as room:
         options = ["--mic-channels", f"1-{mics}", "--tail-ms", tail_ms]
-        cores, warned_s = log(seconds, "-o", folder, *options)
+        load = log(seconds, "-o", folder, *options)
+    error_db = room.misalignment_db(load_run(folder).snapshot.path)
+    print_row(f"{mics} x {tail_ms} ms", folder, *load, f"{error_db:.1f}")
+
+
+def system(folder, seconds=12):
+    """Another program plays, and PulseAudio's monitor is the reference."""
+    with PulseServer(RATE, crossed=True) as server:
+        server.play(np.random.default_rng(0).normal(0, 0.05, ((seconds + 5) * RATE, 2)))
+        load = log(seconds, "-o", folder, "--reference-device", "system")
+    print_row("1 x 256 ms, the system's stereo output", folder, *load, "")
+
+
+def print_row(title, folder, cores, warned_s, error):
     run = load_run(folder)
     xruns = any(finding["code"] == "xrun" for finding in run.summary["findings"])
     same = "not tried"
@@ -53,12 +69,12 @@ def live(folder, mics, tail_ms, seconds):
         rtlms("replay", folder, "-o", again := folder / "again")
         same = filecmp.cmp(folder / "residual.wav", again / "residual.wav", shallow=False)
     cells = [
-        f"{mics} x {tail_ms} ms",
+        title,
         f"{cores:.2f}",
         run.summary["dropped_frames"],
         "yes" if xruns else "no",
         "no" if warned_s is None else f"{warned_s:.1f} s after the launch",
-        f"{room.misalignment_db(run.snapshot.path):.1f}",
+        error,
         {True: "yes", False: "no"}.get(same, same),
     ]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
@@ -77,6 +93,8 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         for number, case in enumerate(arguments.case or CASES):
             live(Path(name, f"live-{number}"), *case)
+        if not arguments.case:
+            system(Path(name, "system"))
 
 
 if __name__ == "__main__":

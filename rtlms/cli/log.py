@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from rtlms.cli.options import ChannelFlags, DeviceFlags, FilterFlags, GateFlags, StorageFlags
+from rtlms.cli.shell import loading
 from rtlms.cli.terminal import JsonOption
 from rtlms.errors import UsageError
 from rtlms.runs.storage import Storage, check_seconds
@@ -58,7 +59,8 @@ def command(
         source = DeviceSource(setup)
         doing = _doing(source.plan, setup)
 
-    from rtlms.cli.job import run_job
+    with loading():
+        from rtlms.cli.job import run_job
 
     ending = f"Running for {duration:g} s; Ctrl-C stops early." if duration else "Ctrl-C stops."
     run_job(

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from rtlms.cli.options import ChannelFlags, FileFlags, FilterFlags, GateFlags, StorageFlags, option
+from rtlms.cli.shell import loading
 from rtlms.cli.terminal import JsonOption
 
 
@@ -31,8 +32,9 @@ def command(
     folder, storage, settings = store.folder(), store.storage(), filter.settings()
     selection = files.selection(channels)
 
-    from rtlms.cli.job import run_job
-    from rtlms.worker.replay import open_recording
+    with loading():
+        from rtlms.cli.job import run_job
+        from rtlms.worker.replay import open_recording
 
     source, stored = open_recording(recordings, selection, filter.settings, processed)
     run_job(source, stored or settings, folder, storage, gate, json=json)

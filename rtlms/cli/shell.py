@@ -3,6 +3,7 @@
 import dataclasses
 import errno
 import functools
+import gc
 import inspect
 import io
 import os
@@ -125,6 +126,17 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     command.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in parameters}
     return command
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """For heavy imports. They make no garbage, and looking for it would add a tenth to a start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def run_app(app: typer.Typer) -> None:

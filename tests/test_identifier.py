@@ -159,7 +159,7 @@ from rtlms.identifier import warm_up
 from scenes import calls
 from tests import test_identifier
 def loaded():
-    kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
+    kernels = [each for each in gc.get_objects() if type(each) is Kernel]
     return {(each.__name__, str(signature)) for each in kernels for signature in each.signatures}
 warm_up()
 before, (reference, mic) = loaded(), test_identifier.eventful(-60)

@@ -19,7 +19,7 @@ class Agreement(NamedTuple):
     precision: float
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def weighted_sums(mic: Spectrum, echo: Spectrum, left: Floats, noise: Floats) -> tuple[float, ...]:
     """Over the bins of the microphone D and the estimate Y, with N = |D - Y|² over five bins:
 

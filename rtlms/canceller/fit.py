@@ -40,7 +40,7 @@ CORRECTION_FADE, LEAK_NOISE, MISFIT_NOISE = HOP.fade(0.17), 0.005, 0.003
 CAUTION, FAST_RATE = 1.5, HOP.rate(0.025)
 
 
-@kernel(inner=True, allocates=False)
+@kernel(inline=True)
 def judge_fit(mic: Spectrum, echo: Spectrum, s: Floats, now: Record) -> None:
     agreed, possible, chance, _, _ = weighted_sums(mic, echo, s[SCRATCH], s[SPARE])
     now.agreed, now.possible = FIT_FADE * now.agreed + agreed, FIT_FADE * now.possible + possible
@@ -48,12 +48,12 @@ def judge_fit(mic: Spectrum, echo: Spectrum, s: Floats, now: Record) -> None:
     now.fit, now.fit_error = now.agreed / now.possible, math.sqrt(now.chance) / now.possible
 
 
-@kernel(inner=True, allocates=False)
+@kernel(inline=True)
 def misfit(now: Record) -> float:
     return max(abs(1 - float(now.fit)) - MISFIT_SIGMAS * float(now.fit_error), 0.0)
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def subtract(
     mic: Spectrum, echo: Spectrum, correction: Spectrum, error: Spectrum, s: Floats, now: Record
 ) -> None:

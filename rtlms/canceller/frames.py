@@ -15,7 +15,7 @@ Frames = TypeVar("Frames", NDArray[Any], bytes, bytearray, memoryview)
 PCM, FULL_SCALE = np.dtype("<i2"), 32768
 
 
-@kernel(allocates=False)
+@kernel
 def _scale(samples: Floats, factor: float) -> None:
     """What is no number becomes zero."""
     for row in range(len(samples)):

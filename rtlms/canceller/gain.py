@@ -33,7 +33,7 @@ COMFORT, MOST_COMFORT = 0.9, 2.0
 WHOLE = 0.9999
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def suppress(
     mic: Spectrum, error: Spectrum, white: Spectrum, removed: Spectrum, s: Floats, now: Record
 ) -> None:

@@ -58,14 +58,14 @@ def combs(bins: int, bin_hz: float) -> Floats:
     return np.cos(2 * np.pi * np.outer(np.arange(*PERIODS_S), hz)).astype(np.float32)
 
 
-@kernel(inner=True, allocates=False)
+@kernel(inline=True)
 def _half_at(value: float, half: float) -> float:
     """A soft step from 0 to 1."""
     square = (value / half) ** 2
     return square / (1 + square)
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def _fine_structure(s: Floats, bins: int) -> None:
     """Set SCRATCH to VOICE less its outline, over VOICE's sum."""
     total = TINY
@@ -78,7 +78,7 @@ def _fine_structure(s: Floats, bins: int) -> None:
         s[SCRATCH, k] = (s[VOICE, k] - outline / (2 * OUTLINE + 1)) / total
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def _autocorrelation(cosines: Floats, period: int, s: Floats) -> float:
     product = 0.0
     for k in range(cosines.shape[1]):
@@ -86,7 +86,7 @@ def _autocorrelation(cosines: Floats, period: int, s: Floats) -> float:
     return max(product, 0.0)
 
 
-@kernel(inner=True, allocates=False)
+@kernel(inline=True)
 def _harmonics(cosines: Floats, s: Floats) -> tuple[float, float]:
     """How far VOICE has a pitch, and how far the estimate has the same one, from 0 to 1."""
     _fine_structure(s, cosines.shape[1])
@@ -102,13 +102,13 @@ def _harmonics(cosines: Floats, s: Floats) -> tuple[float, float]:
     return _half_at(highest**2, HARMONIC**2), _half_at(shared**2, ECHO_HARMONIC**2)
 
 
-@kernel(inner=True, allocates=False)
+@kernel(inline=True)
 def _margin(margins: tuple[float, ...], k: int, s: Floats, now: Record) -> float:
     echo = margins[1] * now.gust * s[RESIDUAL, k] + margins[2] * now.leak * s[ENVELOPE, k]
     return float(margins[0] * s[FLOOR, k] + echo + margins[3] * now.estimate + TINY)
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def detect_talker(cosines: Floats, deaf: bool, s: Floats, now: Record) -> None:
     """While it is `deaf`, nothing is an outlier."""
     talk = talk_bins = share = bins = power = 0.0

@@ -32,7 +32,7 @@ RISE, TALK_RISE = HOP.slew(db_per_s=9), HOP.slew(db_per_s=0.9)
 FAINTEST = 1e-3
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def track_noise(minima: Floats, s: Floats, now: Record) -> None:
     """`minima` is (STRETCHES, bins). A wrong estimate can add to the error, and is no noise."""
     now.noise_hops += 1

@@ -49,12 +49,12 @@ ALONE_FADE, ALONE, NOBODY = HOP.fade(3), HOP.count(0.3), 0.1
 FIRST_LEFT, LEFT_RATE = 0.1, HOP.rate(0.5)
 
 
-@kernel(inner=True, allocates=False)
+@kernel(inline=True)
 def is_searching(now: Record) -> bool:
     return bool(now.played_hops < PLAYED and now.heard_hops < HEARD)
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def cover_first_sound(played: float, s: Floats, now: Record) -> None:
     """`played` is the reference's power. Faint playback is taken to come back as loud as it is."""
     now.quiet_hops = 0 if played > LOUD else now.quiet_hops + 1
@@ -69,7 +69,7 @@ def cover_first_sound(played: float, s: Floats, now: Record) -> None:
         s[RESIDUAL, k] += s[UNPLACED, k]
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def follow_turn(s: Floats, now: Record) -> None:
     """Compare the microphone with the echo that it had whenever the estimate fitted."""
     fits = now.fit - FIT_SIGMAS * now.fit_error > FIT

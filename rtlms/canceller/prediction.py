@@ -13,7 +13,7 @@ from rtlms.tracking.interval import Predictor
 JUMP = 0.25
 
 
-@kernel(allocates=False)
+@kernel
 def _predict(
     newest: Floats, hop: int, seen: Floats, weights: Floats, line: Floats, echo: Floats
 ) -> None:

@@ -24,20 +24,20 @@ HOLD = HOP.fade(0.33)
 JITTER = HOP.count(JITTER_S)
 
 
-@kernel(allocates=False)
+@kernel
 def _store(spectra: Spectrum, ring: Floats, slot: int) -> None:
     for channel in range(len(spectra)):
         for k in range(spectra.shape[1]):
             ring[channel, slot, k] = spectra[channel, k].real ** 2 + spectra[channel, k].imag ** 2
 
 
-@kernel(inner=True, allocates=False)
+@kernel(inline=True)
 def _slot(lag: float, late: int, newest: int, slots: int) -> int:
     """Of the hop that lies `lag` hops back. The newest that is known lies `late` hops back."""
     return (newest - min(max(round(lag) - late, 0), slots - 1)) % slots
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def _hold(ring: Floats, slot: int, s: Floats) -> float:
     """Returns the hop's power."""
     total = 0.0
@@ -48,7 +48,7 @@ def _hold(ring: Floats, slot: int, s: Floats) -> float:
     return total / len(s[UNPLACED])
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def _weigh(
     ring: Floats,
     newest: int,

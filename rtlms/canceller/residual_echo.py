@@ -59,7 +59,7 @@ def band_edges(bins: int, bin_hz: float) -> NDArray[np.intp]:
     return np.unique(np.minimum(np.round(hz / bin_hz), bins)).astype(np.intp)
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def model_residual(terms: Floats, edges: NDArray[np.intp], s: Floats, now: Record) -> None:
     """`terms` is (2, bands): T and L."""
     played = 0.0
@@ -79,7 +79,7 @@ def model_residual(terms: Floats, edges: NDArray[np.intp], s: Floats, now: Recor
             s[RESIDUAL, k] = MARGIN * s[MISALIGNED, k] + unmodelled
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def scale_to_hop(s: Floats, now: Record) -> None:
     """Set the gust and the leak. Each bin has one bounded vote, as a talker lifts only some."""
     above = bins = leaking = loud = 0.0
@@ -96,7 +96,7 @@ def scale_to_hop(s: Floats, now: Record) -> None:
     now.leak = min(leak, MISFIT_LEAK * misfit(now))
 
 
-@kernel(inner=True, reorder=True, allocates=False)
+@kernel(inline=True, reorder=True)
 def learn_terms(terms: Floats, edges: NDArray[np.intp], s: Floats, now: Record) -> None:
     """A gradient step on the error's log-likelihood, as the filter takes for M.
 

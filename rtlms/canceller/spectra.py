@@ -22,7 +22,7 @@ OFFSET_RATE = HOP.rate(2)
 NOISE_HOPS = HOP.count(5)
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def _window(
     hop: Floats,
     echo: Floats,
@@ -54,7 +54,7 @@ def _window(
     return offset
 
 
-@kernel(allocates=False)
+@kernel
 def _take_out(
     removed: Floats, window: Floats, mic: Floats, present: Floats, overlap: Floats, clean: Floats
 ) -> None:

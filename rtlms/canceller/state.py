@@ -58,7 +58,7 @@ RECORD = np.dtype(
 Record = Any
 
 
-@kernel(inner=True, allocates=False)
+@kernel(inline=True)
 def around(s: Floats, row: int, k: int) -> float:
     """The mean of a bin and its two neighbours."""
     below, above = np.uint64(max(k - 1, 0)), np.uint64(min(k + 1, s.shape[1] - 1))

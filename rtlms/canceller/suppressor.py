@@ -30,7 +30,7 @@ FULL = 3
 FITS, MISFITS = HOP.count(0.05), HOP.count(0.15)
 
 
-@kernel(allocates=False)
+@kernel
 def _step(
     frame: Spectrum,
     played: float,

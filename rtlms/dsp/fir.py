@@ -40,7 +40,7 @@ def convolve_long(reference: Floats, weights: Floats) -> Work[Floats]:
     return echo
 
 
-@kernel(allocates=False)
+@kernel
 def correlate(signal: Floats, first: int, taps: Floats, out: Floats, count: int) -> None:
     """Set `out[n]` to the sum of `taps[k] * signal[first + n + k]`, for `count` values of n.
 

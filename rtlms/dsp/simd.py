@@ -177,15 +177,15 @@ def _zeros(_: Any, array: Any) -> Any:
     return kind(array), lambda context, *_: context.get_value_type(kind)(None)
 
 
-def _total(_: Any, vector: Any) -> Any:
+def _reduction(join: Callable[..., Any]) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value, half = args[0], LANES // 2
         while half:  # a fixed order, so that every call site rounds alike
             upper = builder.shuffle_vector(value, value, _lanes(i ^ half for i in range(LANES)))
-            value, half = builder.fadd(value, upper), half // 2
+            value, half = join(builder, value, upper), half // 2
         return builder.extract_element(value, _INT(0))
 
-    return vector.dtype(vector), emit
+    return intrinsic(lambda _, vector: (vector.dtype(vector), emit))
 
 
 def _clear_lane(_: Any, vector: Any, lane: Any) -> Any:
@@ -234,8 +234,9 @@ load: Callable[[Floats, int], Vector] = intrinsic(_load)
 store: Callable[[Floats, int, Vector], None] = intrinsic(_store)
 #: Zero in every lane, in the precision of an array.
 zeros: Callable[[Floats], Vector] = intrinsic(_zeros)
-#: The sum of the lanes.
-total: Callable[[Vector], float] = intrinsic(_total)
+#: The sum of the lanes, and the highest of them.
+total: Callable[[Vector], float] = _reduction(lambda builder, a, b: builder.fadd(a, b))
+highest: Callable[[Vector], float] = _reduction(_choose(">"))
 #: Quicker than `1 / sqrt`, good to a few units in the last place, and only for positive numbers.
 inverse_sqrt: Callable[[Vector], Vector] = _unary(_inverse_sqrt)
 copysign: Callable[[_Operand, _Operand], Vector] = _binary(_math("copysign"))

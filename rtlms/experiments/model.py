@@ -74,7 +74,7 @@ def predict_msd(
     return msd.ravel()
 
 
-@kernel(inner=True, reorder=True)
+@kernel(inline=True, reorder=True)
 def _expectations(
     length: float, variance: float, eps: float, along: Floats, across: Floats, weights: Floats
 ) -> tuple[float, float, float]:
@@ -101,7 +101,7 @@ def _expectations(
     return mean / mass, square / mass, moment / mass
 
 
-@kernel(allocates=False)
+@kernel
 def _recur(
     path: Floats,
     edges: NDArray[np.int64],

@@ -44,7 +44,7 @@ def check_count(name: str, value: int) -> int:
     return operator.index(value)
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def _energy(first: Floats, second: Floats) -> float:
     energy = 0.0
     for signal in first, second:

@@ -24,7 +24,7 @@ class Trace:
     msd: Floats | None  # the summed squared deviation from the path, if one was given
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def score(weights: Floats, truth: Floats, support: Floats, msd: Floats) -> None:
     """Count each microphone's taps that are not zero, and add their squared error to `msd`."""
     for mic in range(weights.shape[0]):

@@ -83,7 +83,7 @@ class Bands:
         return self.sum(spectra.real**2 + spectra.imag**2)
 
 
-@kernel(allocates=False)
+@kernel
 def _learn(terms: Floats, inputs: Floats, model: Floats, residual: Floats, rise: float) -> None:
     """Each term takes its part of the misfit, averaged over the neighbouring bands:
 

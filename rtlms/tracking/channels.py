@@ -54,7 +54,7 @@ def _add_step(block: Floats, totals: Floats, extremes: Floats) -> bool:
     return suspect
 
 
-@kernel(allocates=False)
+@kernel
 def mark_present(block: Floats, least: int, runs: NDArray[np.int64], present: Floats) -> None:
     """Clear `present` over each run of `least` zeros. `runs` carries one on to the next step."""
     frames = block.shape[1]

@@ -24,7 +24,7 @@ def run(folder, number, **environment):
     if not (folder / "caller.py").exists():  # some releases of Numba go by its date
         (folder / "caller.py").write_text(CALLER)
     (folder / "callee.py").write_text(
-        f"from rtlms.dsp.jit import kernel\n@kernel(inner=True)\ndef number(): return {number}"
+        f"from rtlms.dsp.jit import kernel\n@kernel(inline=True)\ndef number(): return {number}"
     )
     command = [sys.executable, "-B", folder / "caller.py"]
     environment = os.environ | {"NUMBA_CACHE_DIR": ""} | environment

@@ -13,7 +13,7 @@ from rtlms.dsp.jit import kernel
 from rtlms.dsp.simd import LANES, Vector, inverse_sqrt, load, store, unless_zero, zeros
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def _update(w: Floats, at: int, change: Vector, shrink: Vector) -> Vector:
     weight = load(w, at)
     weight += change - shrink * weight  # `1 - shrink` would round a small `shrink` away
@@ -21,7 +21,7 @@ def _update(w: Floats, at: int, change: Vector, shrink: Vector) -> Vector:
     return weight
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def sweep_groups(
     w: Floats,
     at: int,
@@ -61,7 +61,7 @@ def sweep_groups(
         store(shares, shares.shape[1] + band * LANES, dot)
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def pool_groups(shares: Floats, owners: NDArray[np.int64]) -> None:
     """Add up `w·w` where groups run on from one lane to the next."""
     running, group = shares.dtype.type(0), 0
@@ -76,7 +76,7 @@ def pool_groups(shares: Floats, owners: NDArray[np.int64]) -> None:
             shares[2, np.uint64(band * LANES + lane)] = shares[3, np.uint64(owners[band, lane])]
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def attract(
     factors: Floats, cell: int, shares: Floats, pooled: bool, eps: float, variable: bool
 ) -> tuple[Vector, Vector, Vector]:

@@ -51,7 +51,7 @@ class Layout:
         return aligned_zeros((count, references, self.rows + self.rows // 4 + 32, LANES), dtype)
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def make_room(lines: Floats, line: int, head: int, rows: int) -> int:
     """Move a regressor that has slid to the start of its delay line back to the end."""
     if head > 0:
@@ -65,7 +65,7 @@ def make_room(lines: Floats, line: int, head: int, rows: int) -> int:
     return head
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def push(lines: Floats, at: int, rows: int, end: tuple[int, int], sample: float) -> None:
     """Make the regressor at row `at - 1` from the one at `at` and a new sample.
 

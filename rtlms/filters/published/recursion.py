@@ -29,7 +29,7 @@ PLAIN, THRESHOLD, TAPS, GROUPS, POOLED = range(5)
 FROZEN, MU, DELTA, NORMALISED, VARIABLE = range(5)
 
 
-@kernel(allocates=False)
+@kernel
 def run_separately(
     reference: Floats,
     error: Floats,
@@ -99,7 +99,7 @@ def run_separately(
     return head
 
 
-@kernel(allocates=False)
+@kernel
 def run_jointly(
     reference: Floats,
     error: Floats,

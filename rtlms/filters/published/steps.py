@@ -30,7 +30,7 @@ FLOOR_RISE_LENGTHS = 100
 MIN_DETERMINANT = 1e-6
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def track_energy(state: Any, entering: float, leaving: float, taps: int) -> None:
     """Keep `u·u` as a running sum, replaced once a filter length so that no rounding builds up."""
     state.energy = max(state.energy + entering - leaving, 0.0)
@@ -40,7 +40,7 @@ def track_energy(state: Any, entering: float, leaving: float, taps: int) -> None
         state.energy, state.fresh_energy, state.fresh_frames = state.fresh_energy, 0.0, 0.0
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def _variances(state: Any, error: float, taps: int) -> tuple[float, float]:
     """The input's and the noise's variance: as given, or else estimated."""
     input_var, noise_var = state.input_var, state.noise_var
@@ -63,7 +63,7 @@ def _variances(state: Any, error: float, taps: int) -> tuple[float, float]:
     )
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def choose_parameters(state: Any, error: float, along: float, h: float, taps: int) -> None:
     """Move `mu` and `rho` towards the pair that minimises the next MSD (Jin et al., 2018).
 

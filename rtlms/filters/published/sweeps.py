@@ -20,19 +20,19 @@ from rtlms.dsp.simd import (
 )
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def _soft(value: Vector, threshold: float) -> Vector:
     return value - minimum(maximum(value, -threshold), threshold)
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def _add_gradient(z: Floats, at: int, change: Vector, lam: float) -> Vector:
     value = load(z, at) + change
     store(z, at, value)
     return _soft(value, lam)
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def sweep_plain(w: Floats, at: int, lines: Floats, new: int, rows: int, step: float) -> Vector:
     """`w += step u`. Returns `w·u`."""
     output = second = third = fourth = zeros(w)
@@ -47,7 +47,7 @@ def sweep_plain(w: Floats, at: int, lines: Floats, new: int, rows: int, step: fl
     return (output + second) + (third + fourth)
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def sweep_threshold(
     z: Floats, at: int, lines: Floats, new: int, rows: int, step: float, threshold: float
 ) -> Vector:
@@ -60,7 +60,7 @@ def sweep_threshold(
     return output + other
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def sweep_rows(
     z: Floats, lines: Floats, reference: int, head: int, mics: Floats, kept: Floats, mu: float
 ) -> None:
@@ -91,7 +91,7 @@ def sweep_rows(
             store(mics, 2 * mic * LANES, output + other)
 
 
-@kernel(inner=True)
+@kernel(inline=True)
 def sweep_taps(
     w: Floats, at: int, lines: Floats, new: int, rows: int, step: float, rho: float, eps: float
 ) -> Vector:

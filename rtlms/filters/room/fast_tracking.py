@@ -7,9 +7,12 @@ louder than is usual for the device, and its output counts only as far as it has
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtlms.arrays import Floats
+from rtlms.dsp.compiled import Compiled, compiled
 from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import clear, copy, largest
 from rtlms.dsp.simd import (
     LANES,
     aligned_zeros,
@@ -45,7 +48,7 @@ MIN_GAIN, TRUST_BLOCKS, TRUST_SLOPE = 0.08, 0.016 / BLOCK.step_s, 5.0
 HARMFUL, HARM_BLOCKS = 1.15, BLOCK.count(0.2)
 
 
-@kernel(allocates=False)
+@kernel
 def _track(
     inputs: Floats,
     h: Floats,
@@ -91,66 +94,76 @@ def _track(
     restore_denormals(mode)
 
 
-class FastTrackingFilter:
+@compiled
+class FastTrackingFilter(Compiled):
     """One microphone's. `mic` holds the last block and the present one."""
 
+    _sizes: Sizes
+    _reference: ReferenceBuffer
+    _mic: Floats
+    _inputs: Floats  # the estimate, and then each reference
+    _h: Floats
+    _gains: Floats
+    _sums: Floats
+    _lags: NDArray[np.intp]  # of each reference
+    _scale: float
+    _leak: float
+    _peak: float
+    _resting: bool
+
     def __init__(self, sizes: Sizes, reference: ReferenceBuffer, mic: Floats) -> None:
-        self._sizes, self._reference, self._mic, self._taps = sizes, reference, mic, sizes.order
+        self._sizes, self._reference, self._mic = sizes, reference, mic
         self._inputs = np.zeros((1 + sizes.references, sizes.order + sizes.block), sizes.dtype)
         self._h = aligned_zeros((1 + sizes.references, sizes.order), sizes.dtype)
         # Taps run from the oldest on. The estimate's newest and the reference's peak learn fastest.
         centres = np.array([0] + [sizes.order // 8] * sizes.references)[:, None]
         distance_s = np.abs(np.arange(sizes.order)[::-1] - centres) * sizes.block_s / sizes.block
-        self._gains = (1 + BOOST * np.exp(-distance_s / BOOST_S)).astype(sizes.dtype)
-        self._out, self._sums = np.zeros(sizes.block, sizes.dtype), np.zeros(7)
-        self._lags, self._scale = [0] * sizes.references, 0.0
-        self.forget()
+        self._gains = aligned_zeros(self._h.shape, sizes.dtype)
+        self._gains[:] = 1 + BOOST * np.exp(-distance_s / BOOST_S)
+        self._sums, self._lags = np.zeros(7), np.zeros(sizes.references, np.intp)
+        self._leak = FIRST_LEAK
 
+    @kernel
     def forget(self) -> None:
         """The path is another one now."""
-        self._h[:] = self._sums[:] = 0
+        clear(self._h)
+        clear(self._sums)
         self._leak, self._peak, self._resting = FIRST_LEAK, 0.0, False
 
-    def correct(self, echo: Floats, start: int, stop: int) -> Floats:
-        """The corrected estimate over these samples of the present block."""
-        taps, block, reference = self._taps, self._sizes.block, self._reference
+    @kernel
+    def correct(self, echo: Floats, start: int, stop: int, out: Floats) -> None:
+        """Correct the estimate over these samples of the present block. `out` is that block."""
+        taps, block, reference = self._sizes.order, self._sizes.block, self._reference
         if self._resting or reference.began_silent:
-            return echo[block + start :]
-        self._inputs[0, start : taps + stop] = echo[block - taps + start : block + stop]
-        for ref, lag in enumerate(self._lags):
-            first = reference.start - lag - taps
-            signal = reference.signal[ref, first + start : first + taps + stop]
-            np.multiply(signal, self._scale, out=self._inputs[1 + ref, start : taps + stop])
+            return
+        copy(echo[block - taps + start : block + stop], self._inputs[0, start:])
+        for ref in range(len(self._lags)):
+            signal = reference.signal[ref, reference.start - self._lags[ref] - taps + start :]
+            scaled, scale = self._inputs[1 + ref, start : taps + stop], np.float32(self._scale)
+            for n in range(len(scaled)):
+                scaled[n] = scale * signal[n]
         caution = max(MIN_CAUTION, LEAK_CAUTION / self._leak)
-        _track(
-            self._inputs,
-            self._h,
-            self._gains,
-            self._mic,
-            start,
-            stop,
-            caution,
-            self._sums,
-            self._out,
-        )
-        return self._out[start:]
+        _track(self._inputs, self._h, self._gains, self._mic, start, stop, caution, self._sums, out)
 
+    @kernel
     def next_block(self, foreground: KalmanFilter, coupling: float) -> None:
         """`coupling` is the microphone's power over the reference's."""
-        _, echo, error = foreground.energies
+        echo, error, taps = foreground.echo_energy, foreground.error_energy, self._sizes.order
         self._peak = max(echo, PEAK_FADE * self._peak)
         if echo > LOUD_SHARE * self._peak:
             factor = LEAK_RISE if error > self._leak * echo else LEAK_FALL
             self._leak = min(self._leak * factor, 1.0) + 1e-9
-        was_resting, self._resting = (
-            self._resting,
-            error < NEGLIGIBLE * max(echo, 0.3 * self._peak) and self._leak < 10 * NEGLIGIBLE,
-        )
+        fade, faint = 0.0 if self._resting else FADE, NEGLIGIBLE * max(echo, 0.3 * self._peak)
+        self._resting = error < faint and self._leak < 10 * NEGLIGIBLE
         if self._resting:
             return
-        self._h *= 0.0 if was_resting else FADE
+        for row in range(len(self._h)):
+            for k in range(taps):
+                self._h[row, k] *= fade
         self._scale = (REFERENCE_SHARE * coupling) ** 0.5
-        for ref, place in enumerate(np.abs(foreground.weights).argmax(axis=1).tolist()):
-            peak = self._sizes.padded - 1 - place
-            if abs(max(peak - self._taps // 8, 0) - self._lags[ref]) > self._taps // 16:
-                self._lags[ref], self._h[1 + ref] = max(peak - self._taps // 8, 0), 0
+        for ref in range(len(self._lags)):
+            peak = self._sizes.padded - 1 - largest(foreground.weights[ref])
+            lag = max(peak - taps // 8, 0)
+            if abs(lag - self._lags[ref]) > taps // 16:
+                self._lags[ref] = lag
+                clear(self._h[1 + ref])

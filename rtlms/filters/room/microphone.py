@@ -1,12 +1,16 @@
-"""One microphone: its residual sample by sample, and what its filters are shown of each block."""
+"""One microphone's whole filter: the residual sample by sample, and the learning by blocks."""
 
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.compiled import Compiled, compiled
+from rtlms.dsp.fft import forward
 from rtlms.dsp.fir import CHUNK
 from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import clear, copy
 from rtlms.filters.room.fast_tracking import FastTrackingFilter
 from rtlms.filters.room.kalman import KalmanFilter
+from rtlms.filters.room.prewhitening import Whitener
 from rtlms.filters.room.reference_buffer import ReferenceBuffer
 from rtlms.filters.room.sizes import BLOCK, Sizes
 from rtlms.filters.room.two_path import TwoPathControl
@@ -20,89 +24,138 @@ PRIOR, CEILING, COUPLING_FADE = 2.0, 20.0, BLOCK.fade(16)
 DIVERGED, DIVERGENCE_FADE = 1.5, BLOCK.fade(0.08)
 
 
-@kernel(allocates=False)
-def _subtract(mic: Floats, echo: Floats, zeros: int, out: Floats, column: int) -> tuple[int, int]:
-    """e = d - y. Return the zeros in a row at the end, and the last sample that was muted or -1."""
-    muted = -1
-    for n in range(len(mic)):
-        zeros = zeros + 1 if mic[n] == 0 else 0
-        if zeros >= MUTED_SAMPLES:
-            muted = n
-        else:
-            out[n, column] = mic[n] - echo[n]
-    return zeros, muted
+@compiled
+class Microphone(Compiled):
+    """It shares nothing with another, so each may run on a thread of its own."""
 
+    filters: TwoPathControl
+    _column: int
+    _reference: ReferenceBuffer
+    _whitener: Whitener
+    _fast: FastTrackingFilter
+    _signal: Floats  # the last block and the present one
+    _echo: Floats  # the present block's corrected estimate
+    _at: int  # in the present block
+    _zeros: int  # in a row, at the end
+    _unusable: int  # samples still to pass before a block can be learned from
+    _window: Floats
+    _frames: Floats  # the references', and then each filter's error
+    _spectra: Spectrum
+    _mic_energy: float
+    _reference_energy: float
+    _coupling: float
+    _recent: Floats  # the energies of the microphone, the estimate and the error
 
-class Microphone:
-    """It touches no state of another microphone, so each may run on a thread of its own."""
-
-    def __init__(self, sizes: Sizes, reference: ReferenceBuffer, column: int) -> None:
-        self._block, self._reference, self._column = sizes.block, reference, column
+    def __init__(self, sizes: Sizes, column: int) -> None:
+        self._column, self._reference = column, (reference := ReferenceBuffer(sizes))
         self._signal = signal = np.zeros(2 * sizes.block + CHUNK, sizes.dtype)
         self.filters = TwoPathControl(*(KalmanFilter(sizes, reference, signal) for _ in range(2)))
+        self._whitener = Whitener(sizes, reference)
         self._fast = FastTrackingFilter(sizes, reference, signal)
-        self._zeros = 0
-        #: Samples still to pass before a block can be learned from.
-        self.unusable = 0
-        self._mic_energy = self._reference_energy = self._coupling = 0.0
-        self._recent = 0.0, 0.0, 0.0
+        self._echo, self._recent = np.zeros(sizes.block, sizes.dtype), np.zeros(3)
+        window = np.hanning(2 * sizes.block + 2)[1:-1]
+        self._window = (window / np.linalg.norm(window)).astype(sizes.dtype)
+        self._frames, self._spectra = sizes.frames(2 * sizes.references + 2, len(window))
 
     @property
     def foreground(self) -> KalmanFilter:
-        return self.filters.running[0]
-
-    @property
-    def ceiling(self) -> float:
-        return CEILING * self._coupling
+        return self.filters.foreground
 
     def set_weights(self, weights: Floats) -> None:
-        self.filters.stop_background()
-        self.foreground.set_weights(weights)
+        self.foreground.weights[:, -weights.shape[1] :] = weights
+        self._take_new_weights()
+
+    @kernel
+    def process(self, reference: Floats, mic: Floats, frozen: bool) -> None:
+        """Turn this microphone's column of `mic` into the residual. Both are (frames, channels)."""
+        done, block, filters = 0, len(self._echo), self.filters
+        while done < len(mic):
+            stop = min(done + block - self._at, len(mic))
+            self._reference.take(self._at, reference[done:stop])
+            self._cancel(mic[done:stop], frozen)
+            done, self._at = stop, (self._at + stop - done) % block
+            if not self._at:
+                self._learn()
+                self._reference.next_block()
+                for signal in self._signal, filters.foreground.echo, filters.background.echo:
+                    copy(signal[block:], signal[:block])
+
+    @kernel
+    def _take_new_weights(self) -> None:
+        self.filters.background_runs = False
+        self.filters.foreground.take_new_weights()
         self._fast.forget()
 
-    def cancel(self, start: int, out: Floats, frozen: bool) -> None:
-        """Turn this microphone's column of `out` into the residual, from `start` in the block."""
-        block, count = self._block, len(out)
-        mic = self._signal[block + start : block + start + count]
-        mic[:] = out[:, self._column]
-        for each in self.filters.running:
-            each.estimate(start, start + count)
-        echo = self.foreground.echo
-        echo = echo[block + start :] if frozen else self._fast.correct(echo, start, start + count)
-        self._zeros, muted = _subtract(mic, echo, self._zeros, out, self._column)
-        self.unusable = max(self.unusable - count, 0)
-        if frozen or muted >= 0:
-            self.unusable = 2 * block - (0 if frozen else count - 1 - muted)
+    @kernel
+    def _cancel(self, out: Floats, frozen: bool) -> None:
+        """e = d - y, unless the microphone is muted."""
+        block, start, column, filters = len(self._echo), self._at, self._column, self.filters
+        mic, echo, stop = self._signal[block + start :], self._echo[start:], start + len(out)
+        for n in range(len(out)):
+            mic[n] = out[n, column]
+        filters.foreground.estimate(start, stop)
+        if filters.background_runs:
+            filters.background.estimate(start, stop)
+        copy(filters.foreground.echo[block + start : block + stop], echo)
+        if not frozen:
+            self._fast.correct(filters.foreground.echo, start, stop, self._echo)
+        zeros, unusable = self._zeros, 2 * block if frozen else max(self._unusable - len(out), 0)
+        for n in range(len(out)):
+            zeros = zeros + 1 if mic[n] == 0 else 0
+            if zeros < MUTED_SAMPLES:
+                out[n, column] = mic[n] - echo[n]
+            elif not frozen:
+                unusable = 2 * block - (len(out) - 1 - n)
+        self._zeros, self._unusable = zeros, unusable
 
-    def observe(self, errors: Spectrum, row: int) -> bool:
-        """Take the running filters' error spectra, from `row` on. False if nothing played."""
-        foreground = self.foreground
-        if power := self._reference.power:
-            self._mic_energy = COUPLING_FADE * self._mic_energy + foreground.energies.mic
-            self._reference_energy = COUPLING_FADE * self._reference_energy + power
+    @kernel
+    def _learn(self) -> None:
+        """Transform the references and the errors at once, then update the filters that are due."""
+        filters, frames = self.filters, self._frames
+        self._reference.frames(self._window, frames)
+        if not self._unusable:
+            filters.foreground.window_error(self._window, frames[-2])
+            if filters.background_runs:
+                filters.background.window_error(self._window, frames[-1])
+        forward(frames, self._spectra)
+        self._reference.add(self._spectra)
+        if not self._unusable and self._observe(self._spectra[-2], self._spectra[-1]):
+            for each in (filters.foreground, filters.background):
+                if each.choose_step():
+                    each.update(self._whitener, CEILING * self._coupling)
+                if not filters.background_runs:
+                    break
+
+    @kernel
+    def _observe(self, error: Spectrum, background_error: Spectrum) -> bool:
+        """False if nothing played."""
+        filters, foreground = self.filters, self.filters.foreground
+        if self._reference.power:
+            self._mic_energy = COUPLING_FADE * self._mic_energy + foreground.mic_energy
+            self._reference_energy = COUPLING_FADE * self._reference_energy + self._reference.power
             self._coupling = self._mic_energy / self._reference_energy + 1e-35
         self._undo_divergence(foreground)
-        prior, running = PRIOR * self._coupling, self.filters.running
-        excited = [each.observe(errors, row + n, prior) for n, each in enumerate(running)]
-        if not (all(excited) and self._coupling):
+        excited = foreground.observe(error, PRIOR * self._coupling)
+        if filters.background_runs:
+            excited &= filters.background.observe(background_error, PRIOR * self._coupling)
+        if not (excited and self._coupling):
             return False
-        self.filters.decide()
-        if self.foreground is not foreground:
+        if filters.decide():
             self._fast.forget()
-        self._fast.next_block(self.foreground, self._coupling)
+        self._fast.next_block(filters.foreground, self._coupling)
         return True
 
-    def next_block(self) -> None:
-        block = self._block
-        self._signal[:block] = self._signal[block : 2 * block]
-        for each in self.filters.running:
-            each.echo[:block] = each.echo[block : 2 * block]
-
+    @kernel
     def _undo_divergence(self, foreground: KalmanFilter) -> None:
         """Scale the weights by their least-squares gain, d·y / y·y."""
-        (dd, yy, ee), (mic, echo, error) = self._recent, foreground.energies
-        dd, yy = DIVERGENCE_FADE * dd + mic, DIVERGENCE_FADE * yy + echo
-        self._recent = dd, yy, (ee := DIVERGENCE_FADE * ee + error)
+        recent, weights = self._recent, foreground.weights
+        recent[0] = dd = DIVERGENCE_FADE * recent[0] + foreground.mic_energy
+        recent[1] = yy = DIVERGENCE_FADE * recent[1] + foreground.echo_energy
+        recent[2] = ee = DIVERGENCE_FADE * recent[2] + foreground.error_energy
         if ee > DIVERGED * dd:
-            foreground.set_weights(foreground.weights * max((dd + yy - ee) / (2 * yy), 0.1))
-            self._recent = 0.0, 0.0, 0.0
+            gain = max((dd + yy - ee) / (2 * yy), 0.1)
+            for ref in range(len(weights)):
+                for k in range(weights.shape[1]):
+                    weights[ref, k] *= gain
+            foreground.take_new_weights()
+            clear(recent)

@@ -13,6 +13,7 @@ import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import dot, total
 from rtlms.dsp.smoothing import track_floor
 from rtlms.filters.room.sizes import BLOCK
 
@@ -50,7 +51,7 @@ MAX_OVERSTEP = 3.0
 MIN_MISALIGNMENT, MAX_MISALIGNMENT = 3e-4, 3e3
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def weigh_reference(psds: Floats, newest: int, shares: Floats, power: int, out: Floats) -> None:
     """Sum the reference's spectra over the partitions b, by their taps' variances p.
 
@@ -67,12 +68,12 @@ def weigh_reference(psds: Floats, newest: int, shares: Floats, power: int, out: 
                 out[k] += share * psds[ref, at, k]
 
 
-@kernel(reorder=True, allocates=False)
-def track_error(errors: Spectrum, row: int, s: Floats, age: int) -> None:
+@kernel(reorder=True)
+def track_error(error: Spectrum, s: Floats, age: int) -> None:
     """Take the error's `age`-th spectrum into E, its two averages and N."""
     bins, rate = s.shape[1], max(SLOW_RATE, 1 / age)
     for k in range(bins):
-        s[TARGET, k] = float(errors[row, k].real) ** 2 + float(errors[row, k].imag) ** 2
+        s[TARGET, k] = float(error[k].real) ** 2 + float(error[k].imag) ** 2
     for k in range(bins - 2):
         s[ERROR, k + 1] = (s[TARGET, k] + s[TARGET, k + 1] + s[TARGET, k + 2]) / 3
     s[ERROR, 0], s[ERROR, bins - 1] = s[ERROR, 1], s[ERROR, bins - 2]
@@ -82,7 +83,7 @@ def track_error(errors: Spectrum, row: int, s: Floats, age: int) -> None:
         s[NOISE, k] = track_floor(s[NOISE, k] or slow, slow, NOISE_RISE, 0)
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def compare_with_model(reference: Floats, s: Floats, prior: float) -> tuple[float, float, float]:
     """Take X. Return its mean and the two figures below, or zeros if nothing played.
 
@@ -105,7 +106,7 @@ def compare_with_model(reference: Floats, s: Floats, prior: float) -> tuple[floa
     return mean, outliers / weights, error / modelled
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def follow_error(s: Floats, outliers: float) -> None:
     """Draw M towards what the error shows, by a gradient step on the error's log-likelihood.
 
@@ -119,7 +120,7 @@ def follow_error(s: Floats, outliers: float) -> None:
         s[MISALIGNMENT, k] *= 1 + (rise if above > 0 else FALL) * above * echo * inverse
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def optimal_step(
     s: Floats, mean_reference: float, stationary: float, stationarity: Floats
 ) -> tuple[float, float]:
@@ -137,7 +138,7 @@ def optimal_step(
     return steps / s.shape[1], weighted / steps
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def whitened_powers(s: Floats, response: Floats) -> tuple[float, float]:
     """The error's expected power behind the filter A, in units of M: all of it, and the echo's.
 
@@ -149,7 +150,7 @@ def whitened_powers(s: Floats, response: Floats) -> tuple[float, float]:
     return whole / len(response), echo / len(response)
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def reduce(s: Floats, band: Floats, response: Floats, gain: float, efficiency: float) -> None:
     """Lower M by what an update taught. `gain` is the sum of its samples' Kalman gains g.
 
@@ -167,7 +168,7 @@ def reduce(s: Floats, band: Floats, response: Floats, gain: float, efficiency: f
         band[k] = response[k] * s[REFERENCE, k] / s[TARGET, k]
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def add_information(psds: Floats, newest: int, band: Floats, gain: float, out: Floats) -> None:
     """Add the Fisher information that an update gave each partition b.
 
@@ -176,18 +177,19 @@ def add_information(psds: Floats, newest: int, band: Floats, gain: float, out: F
     partitions = psds.shape[1]
     for ref in range(len(psds)):
         for b in range(partitions):
-            total, at = np.float32(0), (newest + partitions - b) % partitions
+            taught, at = np.float32(0), (newest + partitions - b) % partitions
             for k in range(len(band)):
-                total += band[k] * psds[ref, at, k]
-            out[ref * partitions + b] += total * gain
+                taught += band[k] * psds[ref, at, k]
+            out[ref * partitions + b] += taught * gain
 
 
+@kernel
 def typical(s: Floats) -> float:
     """M at the frequencies that this epoch taught."""
-    return float(s[MISALIGNMENT] @ s[REDUCTION] / (s[REDUCTION].sum() + 1e-60))
+    return dot(s[MISALIGNMENT], s[REDUCTION]) / (total(s[REDUCTION]) + 1e-60)
 
 
-@kernel(reorder=True, allocates=False)
+@kernel(reorder=True)
 def close_epoch(s: Floats, growth: float, usual: float, ceiling: float) -> None:
     """Scale M, smooth its logarithm over frequency, and bound it. REDUCTION serves as scratch.
 

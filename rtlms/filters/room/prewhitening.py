@@ -1,4 +1,4 @@
-"""Pre-whitening: one prediction-error filter A for the references and the microphones.
+"""Pre-whitening: one prediction-error filter A for the references and the microphone.
 
 Filtering both sides alike leaves the path between them as it is, and weights the step at each
 frequency by |A|². The step that minimises the next deviation needs
@@ -10,36 +10,22 @@ the same while the error is all echo. This one also slows the frequencies that a
 """
 
 import numpy as np
-from scipy.fft import irfft, rfft
 
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.compiled import Compiled, compiled
+from rtlms.dsp.fft import forward, inverse
 from rtlms.dsp.fir import CHUNK, correlate
 from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import total
 from rtlms.dsp.simd import LANES, aligned_zeros
-from rtlms.filters.room.misalignment import FLOOR, TARGET
+from rtlms.filters.room.misalignment import FLOOR
 from rtlms.filters.room.recursion import BATCH, to_lanes
 from rtlms.filters.room.reference_buffer import ReferenceBuffer
 from rtlms.filters.room.sizes import Sizes
 
 
-@kernel(reorder=True, allocates=False)
-def _add_shape(s: Floats, shape: Floats) -> None:
-    """Add a filter's TARGET, scaled to an area of 1, to the real parts of a complex spectrum."""
-    area = 0.0
-    for k in range(s.shape[1]):
-        area += s[TARGET, k]
-    for k in range(s.shape[1]):
-        shape[k, 0] += s[TARGET, k] * (1 / area) + FLOOR / s.shape[1]
-
-
-@kernel(allocates=False)
-def _power(spectrum: Spectrum, out: Floats) -> None:
-    for k in range(len(out)):
-        out[k] = spectrum[k].real ** 2 + spectrum[k].imag ** 2
-
-
-@kernel(reorder=True, allocates=False)
-def _levinson(lags: Floats, forward: Floats, backward: Floats, taps: Floats) -> None:
+@kernel(reorder=True)
+def _levinson(lags: Floats, ahead: Floats, behind: Floats, taps: Floats) -> None:
     """The Levinson-Durbin recursion on the autocorrelation r. `taps` get a, from its oldest on.
 
     k_m = -Σ a_i r_m-i / error        a_i += k_m a_m-i        error *= 1 - k_m²
@@ -48,56 +34,69 @@ def _levinson(lags: Floats, forward: Floats, backward: Floats, taps: Floats) -> 
     """
     order = len(taps)
     for k in range(order):
-        forward[k] = backward[k] = 0
-    forward[0] = backward[order - 1] = 1
+        ahead[k] = behind[k] = 0
+    ahead[0] = behind[order - 1] = 1
     error = lags[0]
     for m in range(1, order):
         start, overlap = np.uint64(order - 1 - m), 0.0
         for k in range(m + 1):
-            overlap += backward[start + np.uint64(k)] * lags[k]
+            overlap += behind[start + np.uint64(k)] * lags[k]
         reflection = -overlap / error
         if not abs(reflection) < 1:  # rounding. To clip it instead would upset every later order.
             break
         for k in range(m + 1):
-            a, b = forward[k], backward[start + np.uint64(k)]
-            forward[k], backward[start + np.uint64(k)] = a + reflection * b, b + reflection * a
+            a, b = ahead[k], behind[start + np.uint64(k)]
+            ahead[k], behind[start + np.uint64(k)] = a + reflection * b, b + reflection * a
         error *= 1 - reflection * reflection
     for k in range(order):
-        taps[k] = backward[k]
+        taps[k] = behind[k]
 
 
-class Whitener:
-    """Fitted once a block, for all the filters that share it."""
+@compiled
+class Whitener(Compiled):
+    """Fitted anew for each update."""
+
+    #: All that lies under the taps during this block, filtered anew: plain, and in lanes.
+    white: Floats
+    lanes: Floats
+    #: The microphone's block, filtered.
+    mic: Floats
+    #: The filter's power at each frequency.
+    response: Floats
+    _sizes: Sizes
+    _reference: ReferenceBuffer
+    _shape: Spectrum
+    _lags: Floats
+    _predictors: Floats
+    _taps: Floats  # and zeros, up to two blocks
+    _spectrum: Spectrum
 
     def __init__(self, sizes: Sizes, reference: ReferenceBuffer) -> None:
         self._sizes, self._reference = sizes, reference
-        self._scratch = np.zeros(sizes.order), np.zeros(sizes.order)
-        self._frame = np.zeros(2 * sizes.block, sizes.dtype)
-        self._taps = self._frame[: sizes.order]
-        self._shape = np.zeros((sizes.bins, 2))
+        self._shape, self._lags = np.zeros((1, sizes.bins), complex), np.zeros((1, 2 * sizes.block))
+        self._predictors = np.zeros((2, sizes.order))
+        self._taps, self._spectrum = sizes.frames(1, 2 * sizes.block)
         span = sizes.block + 2 * BATCH
-        #: All that lies under the taps during this block, filtered anew: plain, and in lanes.
-        self.white = np.zeros((sizes.references, sizes.padded + span + CHUNK), sizes.dtype)
+        self.white = aligned_zeros((sizes.references, sizes.padded + span + CHUNK), sizes.dtype)
         shape = sizes.references, sizes.padded // LANES + span, LANES
         self.lanes = aligned_zeros(shape, sizes.dtype)
-        #: The filter's power at each frequency.
-        self.response = np.ones(sizes.bins)
+        self.mic, self.response = np.zeros(sizes.block + CHUNK, sizes.dtype), np.ones(sizes.bins)
 
-    def fit(self, spectra: list[Floats]) -> None:
-        """Flatten the mean shape of these filters' targets, and filter the references."""
-        sizes, reference = self._sizes, self._reference
-        self._shape.fill(0)
-        for each in spectra:
-            _add_shape(each, self._shape)
-        _levinson(irfft(self._shape.view(complex)[:, 0]), *self._scratch, self._taps)
-        _power(rfft(self._frame), self.response)
+    @kernel(reorder=True)
+    def fit(self, target: Floats, mic: Floats) -> None:
+        """Flatten `target`. Filter the references, and the later of the microphone's two blocks."""
+        sizes, reference, scale = self._sizes, self._reference, 1 / total(target)
+        for k in range(len(target)):
+            self._shape[0, k] = target[k] * scale + FLOOR / len(target)
+        inverse(self._shape, self._lags)
+        taps = self._taps[0, : sizes.order]
+        _levinson(self._lags[0], self._predictors[0], self._predictors[1], taps)
+        forward(self._taps, self._spectrum)
+        for k in range(len(target)):
+            self.response[k] = self._spectrum[0, k].real ** 2 + self._spectrum[0, k].imag ** 2
         oldest = reference.start + 2 - sizes.order - sizes.padded - BATCH
         for ref in range(sizes.references):
             white = self.white[ref]
-            correlate(reference.signal[ref], oldest, self._taps, white, len(white) - CHUNK)
+            correlate(reference.signal[ref], oldest, taps, white, len(white) - CHUNK)
             to_lanes(white, sizes.padded // LANES, self.lanes[ref])
-
-    def filter_mic(self, mic: Floats, out: Floats) -> None:
-        """Filter the later of a microphone's last two blocks."""
-        block = self._sizes.block
-        correlate(mic, block + 1 - self._sizes.order, self._taps, out, block)
+        correlate(mic, sizes.block + 1 - sizes.order, taps, self.mic, sizes.block)

@@ -13,10 +13,12 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import rfft
 
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.compiled import Compiled, compiled
+from rtlms.dsp.fft import forward
 from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import clear
 from rtlms.filters.room.misalignment import MISALIGNMENT, REDUCTION
 from rtlms.filters.room.sizes import EPOCH, Sizes
 
@@ -29,45 +31,48 @@ BANDS, SIGMAS, GAIN = 12, 3.0, 0.3
 MAX_GROWTH = 3.0
 
 
-@kernel(reorder=True, allocates=False)
-def _raise_bands(
-    change: Spectrum, older: Spectrum, edges: NDArray[np.intp], s: Floats, reductions: Floats
-) -> None:
-    """`edges` of bands are in bins of `change` and of `s`."""
-    for band in range(edges.shape[1] - 1):
-        correlation = variance = expected = 0.0
-        for ref in range(len(change)):
-            for k in range(np.uint64(edges[0, band]), np.uint64(edges[0, band + 1])):
-                new, trend = change[ref, k], older[_TREND, ref, k]
-                product = new.real * trend.real + new.imag * trend.imag
-                correlation, variance = correlation + product, variance + product * product
-                older[_TREND, ref, k] = TREND_FADE * trend + older[_LAST, ref, k]
-                older[_LAST, ref, k] = new
-        first, last = np.uint64(edges[1, band]), np.uint64(edges[1, band + 1])
-        for k in range(first, last):
-            expected += s[REDUCTION, k] * reductions[_TREND, k] * s[MISALIGNMENT, k]
-        expected *= (edges[0, band + 1] - edges[0, band]) / (last - first + 1e-60)
-        sure = correlation - SIGMAS * math.sqrt(variance)
-        growth = 1 + min(max(GAIN * sure / (expected + 1e-60), 0.0), MAX_GROWTH)
-        for k in range(first, last):
-            s[MISALIGNMENT, k] *= growth
-            reductions[_TREND, k] = TREND_FADE * reductions[_TREND, k] + reductions[_LAST, k]
-            reductions[_LAST, k] = s[REDUCTION, k]
-
-
-class UpdateCorrelation:
+@compiled
+class UpdateCorrelation(Compiled):
     """One filter's recent updates, by frequency."""
 
+    _edges: NDArray[np.intp]  # of the bands, in bins of an update and of the spectra
+    _change: Spectrum
+    _older: Spectrum
+    _reductions: Floats
+
     def __init__(self, sizes: Sizes) -> None:
-        bins = sizes.padded // 2 + 1
+        _, self._change = sizes.frames(sizes.references, sizes.padded)
         shares = np.linspace(0, 1, min(BANDS, sizes.taps // 32) + 2) ** 1.7
-        self._edges = np.outer((bins, sizes.bins), shares).round().astype(np.intp)
-        self._spectra = np.zeros((2, sizes.references, bins), complex)
+        self._edges = np.outer((self._change.shape[1], sizes.bins), shares).round().astype(np.intp)
+        self._older = np.zeros((2, *self._change.shape), complex)
         self._reductions = np.zeros((2, sizes.bins))
 
+    @kernel
     def forget(self) -> None:
-        self._spectra[:] = self._reductions[:] = 0
+        clear(self._older)
+        clear(self._reductions)
 
-    def add_process_noise(self, change: Floats, s: Floats) -> None:
+    @kernel(reorder=True)
+    def add_process_noise(self, update: Floats, s: Floats) -> None:
         """Take an epoch's change of the weights, (references, taps), and raise M in `s`."""
-        _raise_bands(rfft(change), self._spectra, self._edges, s, self._reductions)
+        change, older, edges, reductions = self._change, self._older, self._edges, self._reductions
+        forward(update, change)
+        for band in range(edges.shape[1] - 1):
+            correlation = variance = expected = 0.0
+            for ref in range(len(change)):
+                for k in range(np.uint64(edges[0, band]), np.uint64(edges[0, band + 1])):
+                    new, trend = change[ref, k], older[_TREND, ref, k]
+                    product = new.real * trend.real + new.imag * trend.imag
+                    correlation, variance = correlation + product, variance + product * product
+                    older[_TREND, ref, k] = TREND_FADE * trend + older[_LAST, ref, k]
+                    older[_LAST, ref, k] = new
+            first, last = np.uint64(edges[1, band]), np.uint64(edges[1, band + 1])
+            for k in range(first, last):
+                expected += s[REDUCTION, k] * reductions[_TREND, k] * s[MISALIGNMENT, k]
+            expected *= (edges[0, band + 1] - edges[0, band]) / (last - first + 1e-60)
+            sure = correlation - SIGMAS * math.sqrt(variance)
+            growth = 1 + min(max(GAIN * sure / (expected + 1e-60), 0.0), MAX_GROWTH)
+            for k in range(first, last):
+                s[MISALIGNMENT, k] *= growth
+                reductions[_TREND, k] = TREND_FADE * reductions[_TREND, k] + reductions[_LAST, k]
+                reductions[_LAST, k] = s[REDUCTION, k]

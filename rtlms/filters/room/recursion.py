@@ -28,7 +28,7 @@ from rtlms.dsp.simd import (
 BATCH = 4
 
 
-@kernel(allocates=False)
+@kernel
 def to_lanes(signal: Floats, rows: int, lanes: Floats) -> None:
     """Start each column of `lanes` `rows` samples further into the signal."""
     for row in range(len(lanes)):
@@ -36,7 +36,7 @@ def to_lanes(signal: Floats, rows: int, lanes: Floats) -> None:
             lanes[row, lane] = signal[np.uint64(lane * rows + row)]
 
 
-@kernel(allocates=False)
+@kernel
 def from_lanes(lanes: Floats, unused: int, weights: Floats) -> None:
     """Lay weights out plainly. The first `unused` are only padding, and go back to zero."""
     rows = lanes.shape[1]
@@ -48,7 +48,7 @@ def from_lanes(lanes: Floats, unused: int, weights: Floats) -> None:
                 weights[ref, np.uint64(lane * rows + row)] = lanes[ref, row, lane]
 
 
-@kernel(allocates=False)
+@kernel
 def regressor_products(white: Floats, lanes: Floats, p: Floats, out: Floats) -> None:
     """Set `out[lag, n]` to u[n].Pu[n - lag] over a block, which `out` is one longer than.
 
@@ -90,7 +90,7 @@ def regressor_products(white: Floats, lanes: Floats, p: Floats, out: Floats) -> 
             out[lag, n] = running
 
 
-@kernel(allocates=False)
+@kernel
 def recurse(
     lanes: Floats, mic: Floats, w: Floats, p: Floats, noise: float, products: Floats
 ) -> tuple[float, float]:

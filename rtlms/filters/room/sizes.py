@@ -1,11 +1,12 @@
 """The lengths that the default filter's parts agree on."""
 
-from dataclasses import dataclass
-
+import numpy as np
 from numpy.typing import DTypeLike
-from scipy.fft import next_fast_len
 
-from rtlms.dsp.simd import LANES
+from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.compiled import Compiled, compiled
+from rtlms.dsp.fft import complex_type, fast_size
+from rtlms.dsp.simd import LANES, aligned_zeros
 from rtlms.dsp.smoothing import Cadence
 
 #: The whitener and the spectra are renewed after each block of about this length. A filter that is
@@ -19,33 +20,31 @@ EPOCH_BLOCKS = 3
 EPOCH = Cadence(EPOCH_BLOCKS * BLOCK.step_s)
 
 
-@dataclass(frozen=True)
-class Sizes:
+@compiled
+class Sizes(Compiled):
     taps: int
     group: int
+    groups: int  # of all references together
     references: int
     block: int
+    bins: int
     order: int  # of the whitener
     padded: int  # the taps, filled up at the old end to whole lanes of whole groups
     partitions: int  # blocks of the reference that lie under the taps
     block_s: float
-    dtype: DTypeLike
 
-    @property
-    def groups(self) -> int:
-        """Of all references together."""
-        return self.references * self.padded // self.group
+    def __init__(
+        self, taps: int, group: int, references: int, samplerate: int, dtype: DTypeLike
+    ) -> None:
+        self.taps, self.group, self.references, self.dtype = taps, group, references, dtype
+        wanted = max(min(BLOCK.step_s * samplerate, taps), MIN_BLOCK)
+        self.block = block = MIN_BLOCK * fast_size(round(wanted / MIN_BLOCK))
+        self.order = max(round(block * ORDER_SHARE / 16), 1) * 16
+        self.padded = -(-taps // (group * LANES)) * group * LANES
+        self.groups, self.bins = references * self.padded // group, block + 1
+        self.partitions, self.block_s = taps // block + 1, block / samplerate
 
-    @property
-    def bins(self) -> int:
-        return self.block + 1
-
-
-def choose(taps: int, group: int, references: int, samplerate: int, dtype: DTypeLike) -> Sizes:
-    wanted = max(min(BLOCK.step_s * samplerate, taps), MIN_BLOCK)
-    block = MIN_BLOCK * next_fast_len(round(wanted / MIN_BLOCK), real=True)
-    order = max(round(block * ORDER_SHARE / 16), 1) * 16
-    padded = -(-taps // (group * LANES)) * group * LANES
-    partitions = taps // block + 1
-    block_s = block / samplerate
-    return Sizes(taps, group, references, block, order, padded, partitions, block_s, dtype)
+    def frames(self, rows: int, length: int) -> tuple[Floats, Spectrum]:
+        """Room for so many signals and their spectra."""
+        spectra = np.zeros((rows, length // 2 + 1), complex_type(self.dtype))
+        return aligned_zeros((rows, length), self.dtype), spectra

@@ -6,7 +6,10 @@ samples that it has not seen. Unlike theirs, it runs only after such a jump, and
 has lost is kept as a fallback, since a fast filter can predict a talker for a moment.
 """
 
-from rtlms.dsp.decibels import decibels
+import math
+
+from rtlms.dsp.compiled import Compiled, compiled
+from rtlms.dsp.jit import kernel
 from rtlms.filters.room.kalman import KalmanFilter
 from rtlms.filters.room.sizes import BLOCK
 
@@ -28,55 +31,63 @@ UNDERRATED_EXCESS = 5.0
 FALLBACK, LONGEST = BLOCK.count(1), BLOCK.count(2.4)
 
 
-class TwoPathControl:
+@compiled
+class TwoPathControl(Compiled):
     """One microphone's two filters."""
 
+    foreground: KalmanFilter
+    background: KalmanFilter
+    background_runs: bool
+    _alarm_excess: float
+    _quick_db: float
+    _slow_db: float
+    _removed: float
+    _estimated: float
+    _blocks: int
+    _calm: int
+    _fallback: bool
+
     def __init__(self, foreground: KalmanFilter, background: KalmanFilter) -> None:
-        self._pair = foreground, background
-        #: The foreground, and then the background while it runs.
-        self.running: tuple[KalmanFilter, ...] = (foreground,)
-        self._quick_db = self._slow_db = self._removed = self._estimated = 0.0
-        self._blocks = self._calm = 0
-        self._fallback = False
+        self.foreground, self.background, self._alarm_excess = foreground, background, ALARM_EXCESS
 
-    def stop_background(self) -> None:
-        self.running = self._pair[:1]
-
-    def decide(self) -> None:
-        """Call it when the running filters have observed a block."""
-        foreground, background = self._pair
-        alarm = foreground.excess > ALARM_EXCESS
+    @kernel
+    def decide(self) -> bool:
+        """Call it when the running filters have observed a block. True if they have swapped."""
+        alarm = self.foreground.excess > self._alarm_excess
         self._calm = 0 if alarm else self._calm + 1
-        if len(self.running) > 1:
-            self._compare(foreground, background)
-        if alarm and len(self.running) == 1:
-            background.copy_from(foreground)
-            background.assume_moved()
-            self.running, self._blocks, self._calm, self._fallback = self._pair, 0, 0, False
+        swapped = self.background_runs and self._compare()
+        if alarm and not self.background_runs:
+            self.background.copy_from(self.foreground)
+            self.background.assume_moved()
+            self.background_runs, self._blocks, self._calm, self._fallback = True, 0, 0, False
             self._quick_db = self._slow_db = self._removed = self._estimated = 0.0
+        return swapped
 
-    def _compare(self, foreground: KalmanFilter, background: KalmanFilter) -> None:
-        mic, echo, error = foreground.energies
-        lead_db = decibels((error + 1e-60) / (background.energies.error + 1e-60))
+    @kernel
+    def _compare(self) -> bool:
+        foreground, background = self.foreground, self.background
+        error = foreground.error_energy
+        lead_db = 10 * math.log10(max((error + 1e-60) / (background.error_energy + 1e-60), 1e-20))
         self._blocks += 1
         self._quick_db += QUICK_RATE * (lead_db - self._quick_db)
         self._slow_db += SLOW_RATE * (lead_db - self._slow_db)
-        self._removed += SLOW_RATE * (mic - error - self._removed)
-        self._estimated += SLOW_RATE * (echo - self._estimated)
+        self._removed += SLOW_RATE * (foreground.mic_energy - error - self._removed)
+        self._estimated += SLOW_RATE * (foreground.echo_energy - self._estimated)
         if self._background_wins():
-            self.running = self._pair = background, foreground
+            self.foreground, self.background = background, foreground
             self._quick_db, self._slow_db = -self._quick_db, -max(self._slow_db, 0.0)
             self._blocks, self._fallback = 0, not self._fallback
-        elif self._blocks >= LONGEST:
-            self.stop_background()
-        elif self._fallback:
-            if self._blocks >= FALLBACK and self._slow_db < -BEATEN_DB:
-                self.stop_background()
-        elif self._quick_db < -BEATEN_DB or self._calm >= CALM:
-            self.stop_background()
-        elif background.excess > UNDERRATED_EXCESS:
+            return True
+        if self._fallback:
+            beaten = self._blocks >= FALLBACK and self._slow_db < -BEATEN_DB
+        else:
+            beaten = self._quick_db < -BEATEN_DB or self._calm >= CALM
+        self.background_runs = not beaten and self._blocks < LONGEST
+        if self.background_runs and not self._fallback and background.excess > UNDERRATED_EXCESS:
             background.assume_moved()
+        return False
 
+    @kernel
     def _background_wins(self) -> bool:
         usual = FAILING_SHARE * self._estimated < self._removed < self._estimated / FAILING_SHARE
         share = FAILING_LEAD if self._blocks >= FAILING_AFTER and not usual else 1.0

@@ -7,10 +7,11 @@ later, which is about as far as the noise.
 """
 
 import numpy as np
-from scipy.fft import rfft
 
 from rtlms.alignment.timebase import Timebase
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.fft import rfft
+from rtlms.dsp.jit import kernel
 from rtlms.measurement.measured.groups import reweighted
 from rtlms.measurement.measured.harmonics import harmonics_in
 from rtlms.measurement.measured.information import TINY, Information
@@ -35,6 +36,25 @@ TIMING_CHI2, TIMING_SHARE, TIMING_ROUNDS = 30.0, 0.02, 4
 SOUNDING_SHARE = 0.01
 
 
+@kernel(reorder=True)
+def _frame_powers(mic: Spectrum, residual: Spectrum, usable: Floats, out: Floats) -> None:
+    for t in range(len(mic)):
+        dd = yy = ee = np.float32(0)
+        for k in range(mic.shape[1]):
+            d, y, e = mic[t, k], mic[t, k] - residual[t, k], residual[t, k]
+            dd, yy = dd + d.real**2 + d.imag**2, yy + y.real**2 + y.imag**2
+            ee += e.real**2 + e.imag**2
+        out[0, t], out[1, t], out[2, t] = dd * usable[t], yy * usable[t], ee * usable[t]
+
+
+@kernel(reorder=True)
+def _weighted_energy(cells: Spectrum, weights: Floats) -> float:
+    energy = 0.0
+    for n in range(len(cells)):
+        energy += (cells[n].real ** 2 + cells[n].imag ** 2) * weights[n]
+    return energy
+
+
 class Fit:
     """Starts from `before`. If it is given `regressors`, another fit has settled the timing."""
 
@@ -53,7 +73,7 @@ class Fit:
         self._mean, self._variance, self._error = before.mean, before.variance, before.error
         heard, self._usable = take.heard(mic, timebase)
         self._mic = self._grid.cells(heard)
-        self._residual = self._mic - self.regressors.echo(self._mean)
+        self._residual = self._left_by_path()
         self._absent = self._leave_out_other_paths()
         self._weighting = Weighting(before, self._usable, float(heard.var()), take.swept)
         self._own: tuple[Information, Floats] | None = None
@@ -98,7 +118,7 @@ class Fit:
         kept = self._usable * (np.arange(len(self._usable)) <= (take.kept - take.start) / grid.hop)
         weights = self._weights * kept[:, None]
         information = self.regressors.information(weights)
-        target = self.regressors.correlate(self._residual * weights) + information.times(self._mean)
+        target = self.regressors.correlate(self._residual, weights) + information.times(self._mean)
         mic, echo, residual = (power * kept for power in self._powers())
         sounding = echo > SOUNDING_SHARE * echo.mean()
         seconds = sounding.sum() * grid.hop / grid.samplerate
@@ -106,7 +126,7 @@ class Fit:
         if take.swept:
             signals = grid.signal(np.stack((self._mic, self._residual)) * kept[:, None])
             harmonics = harmonics_in(self.regressors.reference, signals, grid)
-        exposure = self._weighting.exposure(self.regressors, self._mic - self._residual, kept)
+        exposure = self._weighting.exposure(self.regressors, self._mic, self._residual, kept)
         evidence = Evidence(information, target, totals, exposure, harmonics)
         evidence = evidence + self._earlier if self._earlier else evidence
         return Posterior(self._mean, self._variance, self._error, evidence)
@@ -115,10 +135,15 @@ class Fit:
     def _weights(self) -> Floats:
         return self._weighting.weights
 
-    def _powers(self) -> list[Floats]:
+    def _left_by_path(self) -> Spectrum:
+        echo = self.regressors.echo(self._mean)
+        return np.subtract(self._mic, echo, out=echo)
+
+    def _powers(self) -> Floats:
         """Of the microphone, the estimate and the residual, in each frame."""
-        cells = self._mic, self._mic - self._residual, self._residual
-        return [np.vecdot(each, each).real.astype(float) * self._usable for each in cells]
+        powers = np.empty((3, len(self._mic)))
+        _frame_powers(self._mic, self._residual, self._usable, powers)
+        return powers
 
     def _leave_out_other_paths(self) -> float:
         """Returns their share of the echo that was due."""
@@ -132,14 +157,15 @@ class Fit:
         window, usable = self._grid.window, self._usable
         offset = usable @ self._residual[:, 0].real / (usable.sum() + TINY)
         constant = rfft(window) * (offset / window.sum())
-        self._mic, self._residual = self._mic - constant, self._residual - constant
+        self._mic -= constant
+        self._residual -= constant
         self._weighting.update(self.regressors, self._mic, self._residual, self._error)
         self._own = None
 
     def _linearised(self) -> tuple[Information, Floats]:
         """The take's own information and gradient, for the present weights."""
         if self._own is None:
-            gradient = self.regressors.correlate(self._residual * self._weights)
+            gradient = self.regressors.correlate(self._residual, self._weights)
             self._own = self.regressors.information(self._weights, cautious=True), gradient
         return self._own
 
@@ -160,23 +186,23 @@ class Fit:
         echo, pull = self.regressors.echo(step), step / variance
         pull += earlier.information.times(step) if earlier else 0
         slope = float(np.vdot(step, gradient - mean / variance))
-        curvature = np.sum(self._grid.power(echo) * self._weights, dtype=float)
+        curvature = _weighted_energy(echo.ravel(), self._weights.ravel()) / self._grid.hop
         length = float(slope / (curvature + np.vdot(step, pull) + TINY))
         self._mean, self._error = mean + length * step, equations.error
-        self._residual = self._residual - length * echo
+        echo.view(np.float32)[:] *= length
+        self._residual -= echo
         return length * slope / (float(equations.known.sum()) + 1)
 
     def _retime(self) -> bool:
         """Move the timebase to where the echo is. True if that was surely elsewhere."""
         if not self._timed:
             return False
-        weights = self._weights / (1 + self._weights * self._weighting.misfit)
-        late = lateness(self._grid, self._mic - self._residual, self._residual, weights)
+        late = lateness(self._mic, self._residual, self._weights, self._weighting.misfit)
         real = late.chi2 > TIMING_CHI2 + TIMING_SHARE * np.sum(1 - self._error / self._variance)
         if real or (self.timebase.slope and late.chi2 > TIMING_CHI2):
             frame, slope = self._take.start + late.frame, self.timebase.slope + late.slope
             self.timebase = self.timebase.moved(frame, late.samples, slope)
             self.regressors = self._take.aligned(self.timebase)
-            self._residual = self._mic - self.regressors.echo(self._mean)
+            self._residual = self._left_by_path()
             self._own = None
         return bool(real)

@@ -4,13 +4,30 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.fft import next_fast_len
 
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.fft import fast_size
+from rtlms.dsp.jit import kernel
 from rtlms.dsp.stft import overlap_add, stft
 
 #: A group of the path lasts about as long as a reflection, and the noise holds for a few groups.
 GROUP_S, GROUPS_A_HOP = 0.004, 4
+
+
+@kernel
+def _power(cells: Spectrum, scale: float, out: Floats) -> None:
+    for n in range(len(out)):
+        out[n] = (cells[n].real * cells[n].real + cells[n].imag * cells[n].imag) * np.float32(scale)
+
+
+@kernel
+def _coarse(values: Floats, out: Floats) -> None:
+    for t in range(len(out)):
+        for f in range(out.shape[1]):
+            total = 0.0
+            for k in range(GROUPS_A_HOP):
+                total += values[t, np.uint64(GROUPS_A_HOP * f + k)]
+            out[t, f] = total / GROUPS_A_HOP
 
 
 @dataclass(frozen=True)
@@ -23,7 +40,7 @@ class Grid:
     @cached_property
     def group(self) -> int:
         """Taps in a group, and frequencies in each group of the path's MDCT."""
-        return 2 * int(next_fast_len(max(round(GROUP_S * self.samplerate / 2), 2), real=True))
+        return 2 * fast_size(max(round(GROUP_S * self.samplerate / 2), 2))
 
     @property
     def hop(self) -> int:
@@ -44,26 +61,20 @@ class Grid:
 
     def cells(self, signal: Floats) -> Spectrum:
         """(..., whole hops) as (..., hops + 1, hop + 1). Frame j is centred on sample j x hop."""
-        margins = [(0, 0)] * (signal.ndim - 1) + [(self.hop, self.hop)]
-        return stft(np.pad(signal, margins), self.window)
+        return stft(signal, self.window, self.hop)
 
-    def signal(self, cells: Spectrum) -> Floats:
-        """The inverse of `cells`, for (channels, frames, bins)."""
-        hop = self.hop
-        return overlap_add(cells, self.window, (cells.shape[1] + 1) * hop)[:, hop:-hop]
+    def signal(self, cells: Spectrum, gains: Floats | None = None) -> Floats:
+        """The inverse of `cells`, for (channels, frames, bins), after any gains on the cells."""
+        return overlap_add(cells, self.window, (cells.shape[1] - 1) * self.hop, self.hop, gains)
 
-    def power(self, cells: Spectrum) -> Floats:
+    def power(self, cells: Spectrum, out: Floats | None = None) -> Floats:
         """Scaled so that white noise has its variance in every cell."""
-        power: Floats = np.square(np.abs(cells)) * np.float32(1 / self.hop)
-        return power
+        out = np.empty(cells.shape, np.float32) if out is None else out
+        _power(cells.ravel(), 1 / self.hop, out.ravel())
+        return out
 
     def coarse(self, values: Floats) -> Floats:
         """Means of (..., hop + 1 bins) over each of the path's frequencies."""
-        means: Floats = values[..., :-1].reshape(*values.shape[:-1], -1, GROUPS_A_HOP) @ np.full(
-            GROUPS_A_HOP, 1 / GROUPS_A_HOP, values.dtype
-        )
+        means = np.empty((*values.shape[:-1], self.group))
+        _coarse(values.reshape(-1, self.hop + 1), means.reshape(-1, self.group))
         return means
-
-    def fine(self, values: Floats) -> Floats:
-        """The other way: each value holds over its bins."""
-        return values[..., np.minimum(np.arange(self.hop + 1) // GROUPS_A_HOP, self.group - 1)]

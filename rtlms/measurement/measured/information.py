@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.fft import TOGETHER, add_correlation, fast_size, forward, irfft, rfft
+from rtlms.dsp.jit import kernel
 from rtlms.dsp.mdct import imdct, mdct
+from rtlms.dsp.rows import clear, copy
 from rtlms.measurement.measured.grid import GROUPS_A_HOP, Grid
 
 #: The fine structure of the spectrum within one frequency of the path is kept as so many levels.
@@ -17,16 +19,43 @@ LOADING = 1e-6
 TINY = 1e-30
 
 
+@kernel
+def _correlate_blocks(
+    signals: Floats, blocks: Floats, spectra: Spectrum, before: Spectrum, out: Spectrum
+) -> None:
+    """Each block, and as many zeros, correlates with itself and the next, into two sums."""
+    half, count = blocks.shape[2] // 2, blocks.shape[1]
+    for first in range(0, signals.shape[1], count * half):
+        for a in range(len(signals)):
+            for j in range(count):
+                samples, block = signals[a, first + j * half :], blocks[a, j, :half]
+                clear(block[len(samples) :])
+                for n in range(min(half, len(samples))):
+                    block[n] = samples[n]
+            forward(blocks[a], spectra[a])
+        for j in range(count):
+            for a in range(len(signals)):
+                for b in range(len(signals)):
+                    add_correlation(spectra[b, j], spectra[a, j], out[0, a, b])
+                    add_correlation(spectra[b, j], before[a], out[1, a, b])
+                copy(spectra[a, j], before[a])
+
+
 def autocorrelation(signals: Floats, lags: int) -> Floats:
     """r[a, b, k] = Σ signals[a, n] signals[b, n + k], for k below `lags`, in double precision."""
-    half = int(next_fast_len(lags, real=True))
-    padded = np.pad(signals.astype(float), ((0, 0), (0, -signals.shape[1] % half)))
-    blocks = rfft(padded.reshape(len(signals), -1, half), 2 * half)
-    pairs = blocks.copy()
-    pairs[:, :-1, ::2] += blocks[:, 1:, ::2]
-    pairs[:, :-1, 1::2] -= blocks[:, 1:, 1::2]
-    products: Floats = irfft(np.einsum("akf,bkf->abf", blocks.conj(), pairs))[..., :lags]
-    return products
+    half, count = fast_size(lags), len(signals)
+    blocks = np.zeros((count, TOGETHER, 2 * half))
+    spectra = np.empty((count, TOGETHER, half + 1), complex)
+    own, across = sums = np.zeros((2, count, count, half + 1), complex)
+    _correlate_blocks(signals, blocks, spectra, np.zeros((count, half + 1), complex), sums)
+    across[..., 1::2] *= -1  # a delay of half the transform
+    return irfft(own + across)[..., :lags]
+
+
+def mixed(matrices: Spectrum, spectra: Spectrum) -> Spectrum:
+    """(references, references, bins) times (references, bins), in each bin."""
+    products = matrices * spectra
+    return products[0] if len(spectra) == 1 else np.asarray(products.sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -48,7 +77,7 @@ class Information:
     def times(self, cells: Floats) -> Floats:
         """T w, both as the MDCT."""
         size = 2 * (self._circulant.shape[2] - 1)
-        product = irfft((self._circulant * rfft(imdct(cells), size)).sum(axis=1))
+        product = irfft(mixed(self._circulant, rfft(imdct(cells), size)))
         return mdct(product[:, : self.grid.taps], self.grid.group)
 
     @cached_property
@@ -107,7 +136,7 @@ class Information:
 
     @cached_property
     def _circulant(self) -> Spectrum:
-        return self._transform(1.0, 2 * int(next_fast_len(self.grid.taps, real=True)))
+        return self._transform(1.0, 2 * fast_size(self.grid.taps))
 
     def _transform(self, lag_window: Floats | float, size: int) -> Spectrum:
         sided = rfft(self.correlation * lag_window, size)

@@ -1,8 +1,12 @@
 """The noise at each moment and frequency: a steady floor, and whatever stands out of it."""
 
+import math
+
 import numpy as np
 
 from rtlms.arrays import Floats
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import copy
 
 #: A cell holds a talker, a bang or distortion when its neighbourhood has this many times the floor.
 #: Steady noise does that once in a thousand cells.
@@ -19,22 +23,48 @@ TALKER_SHARE, DISTORTION = 0.1, 0.01
 RINGING_SHARE, RINGING_DB_A_HOP = 0.03, 0.16
 
 
-def around(values: Floats, axis: int, reach: int) -> Floats:
+@kernel
+def _around(values: Floats, stride: int, reach: int, out: Floats) -> None:
+    """Neighbours lie `stride` apart in each row. Past its ends, a cell stands in for them."""
+    for row in range(len(values)):
+        own, total = values[row], out[row]
+        copy(own, total)
+        for by in range(1, reach + 1):
+            shift = min(by * stride, len(own))
+            rest = len(own) - shift
+            earlier, later = (shift, 0, rest), (0, shift, rest)
+            for to, source, count in earlier, (0, 0, shift), later, (rest, rest, shift):
+                sums, neighbours = total[to:], own[source:]
+                for n in range(count):
+                    sums[n] += neighbours[n]
+        share = values.dtype.type(1 / (2 * reach + 1))
+        for n in range(len(own)):
+            total[n] *= share
+
+
+def around(values: Floats, axis: int, reach: int, out: Floats | None = None) -> Floats:
     """The mean over `reach` cells either way."""
-    rows = np.moveaxis(values, axis, 0)
-    total = rows.copy()
-    for by in range(1, reach + 1):
-        total[by:] += rows[:-by]
-        total[:by] += rows[:by]
-        total[:-by] += rows[by:]
-        total[-by:] += rows[-by:]
-    total *= 1 / (2 * reach + 1)
-    return np.moveaxis(total, 0, axis)
+    shape, values = (math.prod(values.shape[:axis]), -1), np.ascontiguousarray(values)
+    out = np.empty_like(values) if out is None else out
+    _around(values.reshape(shape), math.prod(values.shape[axis + 1 :]), reach, out.reshape(shape))
+    return out
 
 
-def nearby(power: Floats) -> Floats:
+def nearby(power: Floats, out: Floats | None = None) -> Floats:
     """The mean over each cell's neighbourhood: 50 ms and 150 Hz."""
-    return around(around(power, 0, 1), 1, 2)
+    return around(around(power, 0, 1), 1, 2, out)
+
+
+@kernel
+def _sum_below(
+    residual: Floats, usable: Floats, excess: Floats, leverage: Floats, floor: Floats, out: Floats
+) -> None:
+    total, count = out[0], out[1]
+    for t in range(len(residual)):
+        for k in range(len(floor)):
+            counts = usable[t] * np.float32(excess[t, k] <= floor[k])
+            total[k] += counts * residual[t, k]
+            count[k] += counts * (np.float32(1) - leverage[t, k])
 
 
 def noise_floor(
@@ -45,16 +75,12 @@ def noise_floor(
     Only the `usable` frames count. `leverage` is the share of a cell's noise that the fit has
     absorbed.
     """
-    kept = 1 - leverage
-
-    def mean(counted: Floats) -> Floats:
-        total, count = (np.einsum("tf,tf->f", counted, each) for each in (residual, kept))
-        return around(total / (count + 1e-3), 0, 1)
-
-    floor = overall = mean(np.broadcast_to(usable, residual.shape))
-    for _ in range(FLOOR_ROUNDS):
-        floor = mean((excess <= floor) * usable)
-    return floor, overall
+    floors: list[Floats] = [np.full(residual.shape[1], np.inf, np.float32)]
+    for _ in range(1 + FLOOR_ROUNDS):
+        total, count = sums = np.zeros((2, residual.shape[1]), np.float32)
+        _sum_below(residual, usable, excess, leverage, floors[-1], sums)
+        floors.append(around(total / (count + 1e-3), 0, 1))
+    return floors[-1], floors[1]
 
 
 def hidden_talker(

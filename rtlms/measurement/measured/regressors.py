@@ -1,10 +1,11 @@
 """The aligned reference over a take, as the matrix X of the least-squares problem."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.fft import TOGETHER, add_correlation, even_size, forward, inverse, irfft, rfft
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import clear, copy
 from rtlms.dsp.mdct import imdct, mdct
 from rtlms.measurement.measured.grid import GROUPS_A_HOP, Grid
 from rtlms.measurement.measured.information import Information, autocorrelation
@@ -13,20 +14,103 @@ from rtlms.measurement.measured.information import Information, autocorrelation
 BLOCK_FACTOR = 3
 
 
+@kernel
+def _transform(signal: Floats, step: int, lead: int, frames: Floats, out: Spectrum) -> None:
+    """Blocks that begin each `step`, behind `lead` zeros."""
+    for first in range(0, len(out), len(frames)):
+        count = min(len(frames), len(out) - first)
+        clear(frames)
+        for j in range(count):
+            copy(signal[(first + j) * step :], frames[j, lead:])
+        forward(frames[:count], out[first : first + count])
+
+
+@kernel
+def _convolve(
+    blocks: Spectrum, response: Spectrum, step: int, spectra: Spectrum, frames: Floats, out: Floats
+) -> None:
+    """`response` is the conjugate of the path's spectrum."""
+    for first in range(0, blocks.shape[1], len(frames)):
+        count = min(len(frames), blocks.shape[1] - first)
+        clear(spectra)
+        for ref in range(len(blocks)):
+            for j in range(count):
+                add_correlation(blocks[ref, first + j], response[ref], spectra[j])
+        inverse(spectra[:count], frames[:count])
+        for j in range(count):
+            copy(frames[j, -step:], out[(first + j) * step :])
+
+
+@kernel
+def _correlate(
+    blocks: Spectrum, signal: Floats, step: int, spectra: Spectrum, frames: Floats, out: Spectrum
+) -> None:
+    for first in range(0, blocks.shape[1], len(frames)):
+        count = min(len(frames), blocks.shape[1] - first)
+        _transform(signal[first * step :], step, frames.shape[1] - step, frames, spectra[:count])
+        for ref in range(len(blocks)):
+            for j in range(count):
+                add_correlation(spectra[j], blocks[ref, first + j], out[ref])
+
+
+@kernel(reorder=True)
+def _spread(played: Floats, by_hop: Floats, row: Floats, out: Floats) -> None:
+    """out(t) = Σ_lag by_hop(lag) played(t - lag), and each frequency holds over its bins."""
+    lags = by_hop.shape[1]
+    for t in range(len(out)):
+        clear(row)
+        for ref in range(len(played)):
+            for lag in range(lags):
+                gains, powers = by_hop[ref, lag], played[ref, t + lags - lag]
+                for f in range(len(row)):
+                    row[f] += gains[f] * powers[f]
+        for f in range(len(row)):
+            for k in range(GROUPS_A_HOP):
+                out[t, np.uint64(GROUPS_A_HOP * f + k)] = row[f]
+        out[t, -1] = row[-1]
+
+
+@kernel(reorder=True)
+def _gather(played: Floats, weights: Floats, out: Floats) -> None:
+    """out(lag) = Σ_t weights(t) played(t - lag)"""
+    lags = out.shape[1]
+    for ref in range(len(played)):
+        for t in range(len(weights)):
+            for lag in range(lags):
+                sums, powers, row = out[ref, lag], played[ref, t + lags - lag], weights[t]
+                for f in range(len(row)):
+                    sums[f] += row[f] * powers[f]
+
+
+@kernel
+def _mean_gains(weights: Floats, beyond: Floats, sums: Floats, out: Floats) -> None:
+    """For each frame of the reference, the root of the mean weight of the frames that hear it."""
+    lags = len(out) - len(weights)
+    for t in range(len(out) - 1):
+        newest, gains = weights[t] if t < len(weights) else beyond, out[t]
+        oldest, leaves = weights[max(t - lags - 1, 0)], t > lags
+        for k in range(len(sums)):
+            sums[k] += np.float64(newest[k]) - np.float64(oldest[k]) * leaves
+            gains[k] = np.sqrt(np.float32(max(sums[k], 0.0) * (1 / (lags + 1))))
+    clear(out[-1])  # a hard end would spread over all frequencies
+
+
 class Regressors:
     """`reference` is (references, taps + frames), and starts `taps` before the microphone."""
 
     def __init__(self, grid: Grid, reference: Floats) -> None:
         self.grid, self.reference, taps = grid, reference, grid.taps
-        self._frames = reference.shape[1] - taps
-        self._size = 2 * int(next_fast_len(BLOCK_FACTOR * taps // 2, real=True))
-        self._step = self._size - taps
-        padded = np.pad(reference, ((0, 0), (0, -self._frames % self._step)))
-        self._blocks = rfft(sliding_window_view(padded, self._size, axis=1)[:, :: self._step])
+        self._frames, self._size = reference.shape[1] - taps, even_size(BLOCK_FACTOR * taps)
+        self._step, bins = self._size - taps, self._size // 2 + 1
+        count = -(-self._frames // self._step)
+        rows = min(count, TOGETHER)
+        self._room = np.empty((rows, bins), np.complex64), np.empty((rows, self._size), np.float32)
+        self._blocks = np.empty((len(reference), count, bins), np.complex64)
+        for signal, blocks in zip(reference, self._blocks, strict=True):
+            _transform(signal, self._step, 0, self._room[1], blocks)
         self._cells = grid.cells(reference)
-        played = grid.coarse(grid.power(self._cells))
-        self._span = int(next_fast_len(played.shape[1] + 1, real=True))
-        self._played = rfft(played.astype(float), self._span, axis=1)
+        self._gains = (power := grid.power(self._cells))[0]
+        self._played = grid.coarse(power)
 
     @property
     def power(self) -> Floats:
@@ -35,25 +119,24 @@ class Regressors:
 
     def echo(self, path: Floats) -> Spectrum:
         """The cells of X w, from the MDCT of w."""
-        response = rfft(imdct(path).astype(np.float32), self._size)[:, None]
-        blocks = irfft((self._blocks * response).sum(axis=0))[:, self.grid.taps :]
-        return self.grid.cells(blocks.ravel()[: self._frames])
+        response = rfft(imdct(path).astype(np.float32), self._size).conj()
+        echo = np.empty(self._frames, np.float32)
+        _convolve(self._blocks, response, self._step, *self._room, echo)
+        return self.grid.cells(echo)
 
-    def correlate(self, cells: Spectrum) -> Floats:
-        """The MDCT of X' e, from the cells of e."""
-        signal, taps = self.grid.signal(cells[None])[0], self.grid.taps
-        blocks = np.zeros((self._blocks.shape[1], self._size), np.float32)
-        blocks[:, taps:] = np.pad(signal, (0, -self._frames % self._step)).reshape(len(blocks), -1)
-        products = (self._blocks * rfft(blocks).conj()).sum(axis=1).conj()
-        return mdct(irfft(products)[:, :taps].astype(float), self.grid.group)
+    def correlate(self, cells: Spectrum, weights: Floats | None = None) -> Floats:
+        """The MDCT of X' e, from the cells of e and any weights on them."""
+        signal, products = self.grid.signal(cells[None], weights)[0], 0 * self._blocks[:, 0]
+        _correlate(self._blocks, signal, self._step, *self._room, products)
+        return mdct(irfft(products)[:, : self.grid.taps], self.grid.group)
 
-    def echo_power(self, variance: Floats) -> Floats:
+    def echo_power(self, variance: Floats, out: Floats | None = None) -> Floats:
         """The expected power in each cell of the echo of a path whose MDCT has this variance."""
-        grid = self.grid
+        grid, frames = self.grid, self._cells.shape[1] - self.grid.lags
         by_hop = variance.reshape(len(variance), grid.lags, GROUPS_A_HOP, -1).sum(axis=2)
-        spread = (self._played * rfft(by_hop * grid.group, self._span, axis=1)).sum(axis=0)
-        power = irfft(spread, self._span, axis=0)[grid.lags : self._cells.shape[1]]
-        return grid.fine(np.maximum(power, 0).astype(np.float32))
+        out = np.empty((frames, grid.hop + 1), np.float32) if out is None else out
+        _spread(self._played, by_hop * grid.group, np.empty(grid.group), out)
+        return out
 
     def information(self, weights: Floats, cautious: bool = False) -> Information:
         """X' N⁻¹ X for these weights, 1 / N.
@@ -62,16 +145,8 @@ class Regressors:
         That is little for the last ones, though their first lags are fully heard, and a Newton
         step would overshoot there. A `cautious` one takes the weights as going on past the end.
         """
-        grid, lags = self.grid, self.grid.lags
-        padded = np.pad(weights, ((lags + 1, lags), (0, 0)))
-        if cautious:
-            padded[-lags:] = weights[-4:].max(axis=0)
-        sums = np.cumsum(padded, axis=0, dtype=float)
-        mean = np.maximum(sums[lags + 1 :] - sums[: -lags - 1], 0) / (lags + 1)
-        mean[-1] = 0  # a hard end would spread over all frequencies
-        weighted = grid.signal(self._cells * np.sqrt(mean, dtype=np.float32))
-        late = rfft(
-            np.pad(grid.coarse(weights).astype(float), ((lags, 0), (0, 0))), self._span, axis=0
-        )
-        diagonal = irfft(self._played.conj() * late, self._span, axis=1)[:, :lags]
-        return Information(grid, autocorrelation(weighted, grid.taps), np.maximum(diagonal, 0))
+        grid, diagonal = self.grid, np.zeros_like(self._played[:, : self.grid.lags])
+        _mean_gains(weights, weights[-4:].max(axis=0) * cautious, np.zeros(grid.hop + 1), self._gains)
+        _gather(self._played, grid.coarse(weights), diagonal)
+        correlation = autocorrelation(grid.signal(self._cells, self._gains), grid.taps)
+        return Information(grid, correlation, diagonal)

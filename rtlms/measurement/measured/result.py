@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.fft import irfft, rfft
 
 from rtlms.analysis.known import band_means
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.fft import irfft, rfft
 from rtlms.dsp.mdct import imdct
 from rtlms.measurement.measured.information import TINY
 from rtlms.measurement.measured.posterior import Posterior

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.fft import irfft, rfft
 
 from rtlms.arrays import Floats
+from rtlms.dsp.fft import irfft, rfft
 from rtlms.dsp.mdct import imdct, mdct
-from rtlms.measurement.measured.information import LOADING, Information
+from rtlms.measurement.measured.information import LOADING, Information, mixed
 
 #: Conjugate gradients stop after so many steps, when the gradient has fallen to that share, or when
 #: what is left to gain is this share of the noise in the solution.
@@ -64,7 +64,7 @@ class NormalEquations:
         inverse = information.inverse(ridge + LOADING * information.own * (len(ridge) > 1))
 
         def apply(cells: Floats) -> Floats:
-            spectra = (inverse * rfft(imdct(scale * cells))).sum(axis=1)
+            spectra = mixed(inverse, rfft(imdct(scale * cells)))
             return np.asarray(scale * mdct(irfft(spectra), group))
 
         return apply

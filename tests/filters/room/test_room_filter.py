@@ -75,11 +75,17 @@ def test_float64_agrees_with_float32():
     assert errors[0] < -40
 
 
-def test_a_frozen_filter_is_a_plain_convolution():
-    found = RoomVPGRZA(1200, weights=room())
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(1, 1400), st.integers(1, 2), st.integers(1, 2999), st.integers(0, 99))
+def test_a_frozen_filter_is_a_plain_convolution_with_its_latest_weights(taps, refs, cut, seed):
+    rng, found = np.random.default_rng(seed), RoomVPGRZA(taps, samplerate=RATE)
+    reference, mic = rng.normal(size=(3000, refs)), rng.normal(size=3000)
     found.freeze()
-    residual = found.process(speech(1), noise(1))
-    np.testing.assert_allclose(residual, noise(1) - echo_of(speech(1), delay_ms=0), atol=1e-6)
+    for span in slice(cut), slice(cut, 3000):
+        found.weights = path = rng.normal(0, taps**-0.5, (refs, taps))
+        echo = sum(map(np.convolve, reference.T, path))[:3000]
+        residual = found.process(reference[span], mic[span])
+        np.testing.assert_allclose(residual, (mic - echo)[span], atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -116,10 +122,12 @@ def test_three_systems_end_within_3_db_of_least_squares():
 
 def test_threads_do_not_change_the_result(monkeypatch):
     echo, residuals = echo_of(speech(2), room(mics=3), 4), []
-    for work in 0, np.inf:
+    for work in 1, np.inf:
         monkeypatch.setattr(room_filter, "THREAD_WORK", work)
         residuals.append(RoomVPGRZA(1300, samplerate=RATE).process(speech(2), echo + hiss(echo)))
     np.testing.assert_array_equal(*residuals)
+    alone = RoomVPGRZA(1300, samplerate=RATE).process(speech(2), (echo + hiss(echo))[:, 1])
+    np.testing.assert_array_equal(alone, residuals[0][:, 1])
 
 
 def test_a_tone_over_a_noiseless_echo_leaves_the_path_as_it_was():

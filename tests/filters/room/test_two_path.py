@@ -3,27 +3,33 @@
 import numpy as np
 import pytest
 
+from rtlms.dsp.compiled import Compiled, compiled
+from rtlms.dsp.jit import kernel
 from rtlms.filters import RoomVPGRZA
 from rtlms.filters.room import two_path
-from rtlms.filters.room.kalman import Energies
 from rtlms.filters.room.two_path import TwoPathControl
 from scenes.calls import RATE, decibels, echo_of, frames, hiss, room, speech
 
 
-class Scripted:
+@compiled
+class Scripted(Compiled):
     """Stands in for a filter. The echo has an energy of 1, and the near end adds its error."""
 
-    def __init__(self):
-        self.copies = 0
-        self.show(0.001)
+    mic_energy: float
+    echo_energy: float
+    error_energy: float
+    excess: float
+    copies: int
 
     def show(self, error, alarming=False):
-        self.energies = Energies(1 + error, 1, error)
+        self.mic_energy, self.echo_energy, self.error_energy = 1 + error, 1, error
         self.excess = 100 if alarming else 1
 
+    @kernel
     def copy_from(self, other):
         self.copies += 1
 
+    @kernel
     def assume_moved(self):
         self.excess = 1
 
@@ -38,7 +44,7 @@ def pair():
             first.show(first_error, alarming)
             second.show(second_error)
             control.decide()
-        return control.running
+        return (control.foreground, control.background)[: 1 + control.background_runs]
 
     return first, second, play
 

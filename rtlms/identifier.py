@@ -24,6 +24,9 @@ from rtlms.snapshot import Coefficients, Event, Metrics, MicState, Snapshot
 from rtlms.tracking.interval import Interval, Levels
 from rtlms.tracking.tracker import Tracker
 
+#: The settings that `warm_up` has been through.
+_WARM: set[str] = set()
+
 
 class Identifier:
     """Aligns the reference, runs the filter and measures the result.
@@ -193,8 +196,13 @@ class Identifier:
 
 def warm_up(settings: Settings | None = None) -> None:
     """Compile or load every kernel that these settings need, so that a stream need not wait."""
-    samplerate = 8000
     small = replace(settings or Settings(), tail_ms=8.0, delay_ms=0.0, frozen=False)
-    noise = np.random.default_rng(0).normal(0, 0.1, samplerate // 2)
-    Identifier(samplerate, small).process(noise, noise)
-    shifted(noise.astype(np.float32), 0.5, 1)
+    if repr(small) in _WARM:
+        return
+    samplerate = 8000
+    noise = np.random.default_rng(0).normal(0, 0.1, samplerate * 6 // 10).astype(np.float32)
+    identifier = Identifier(samplerate, small)
+    identifier.process(noise, np.tanh(10 * noise))
+    identifier.flush()
+    shifted(noise, 0.5, 1)
+    _WARM.add(repr(small))

@@ -31,6 +31,7 @@ def weighted_sums(mic: Spectrum, echo: Spectrum, left: Floats, noise: Floats) ->
         left[k] = float(mic[k].real - echo[k].real) ** 2 + float(mic[k].imag - echo[k].imag) ** 2
     for k in range(bins):
         noise[k + 2] = (left[k] + left[k + 1] + left[k + 2] + left[k + 3] + left[k + 4]) / 5 + 1e-60
+    noise[0] = noise[1] = noise[-2] = noise[-1] = np.inf
     agreed = possible = chance = gradient = curvature = 0.0
     for k in range(bins):
         dr, di = float(mic[k + 2].real), float(mic[k + 2].imag)
@@ -47,7 +48,7 @@ def weighted_sums(mic: Spectrum, echo: Spectrum, left: Floats, noise: Floats) ->
 
 def compare(mic: Spectrum, echo: Spectrum) -> tuple[Agreement, Floats]:
     """Take the spectra of Hann-windowed frames. Also returns the residual's power in each bin."""
-    noise = np.full(len(mic), np.inf)
+    noise = np.empty(len(mic))
     sums = weighted_sums(mic, echo, np.empty(len(mic)), noise)
     agreed, possible, chance, gradient, curvature = sums
     lateness = gradient / (curvature + 1e-60)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.alignment.phase_transform import phase_transform
 from rtlms.arrays import Floats
+from rtlms.dsp.fft import irfft, rfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.work import Pausable, Work
 
 #: Frequencies count less from a corner up, where an echo has ended and only noise is left: first a
@@ -56,7 +57,7 @@ def find_delays(
     reference, frames = (yield from phase_transform(reference, samplerate)), mic.shape[1]
     span, segments = reference.shape[1] - frames, math.ceil(frames / (SEGMENT_S * samplerate)) or 1
     length = -(-frames // segments)
-    size, spectra = next_fast_len(span + length, real=True), []
+    size, spectra = fast_size(span + length), []
     for n in range(segments):
         yield 1.3 * size * len(reference)
         spectra.append(rfft(reference[:, n * length :][:, : span + length], size))
@@ -79,7 +80,7 @@ def find_delays(
             if frames * corner_hz < LEAST_PERIODS * samplerate:
                 break
             yield cross.size / 2
-            corners = np.linspace(0, samplerate / 2 / corner_hz, cross.shape[1], dtype=np.float32)
+            corners = np.linspace(0, samplerate / 2 / corner_hz, len(cross[0]), dtype=np.float32)
             weighted = cross * (weights := 1 / (1 + corners**2))
             yield size * len(cross)
             heights = irfft(weighted, size)[:, span::-1]

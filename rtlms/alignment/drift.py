@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import fft, ifft, irfft, next_fast_len
+from scipy.fft import fft, ifft, next_fast_len
 
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.fft import irfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.smoothing import Cadence
 from rtlms.dsp.stft import stft
 from rtlms.dsp.work import PIECE, Work, pieces
@@ -46,7 +48,7 @@ def measure_drift(reference: Floats, mic: Floats, samplerate: int) -> Work[Slope
     Each frame's cross-spectrum is a rough frequency response. Under drift, two of them differ by
     a delay in proportion to the time between them. None if they agree at no slope.
     """
-    hop = next_fast_len(int(min(mic.shape[1] / FRAMES, MAX_FRAME_S * samplerate / 2)), real=True)
+    hop = fast_size(int(min(mic.shape[1] / FRAMES, MAX_FRAME_S * samplerate / 2)))
     window = np.hanning(2 * hop).astype(np.float32)
     count = mic.shape[1] // hop - 1
     apart, across = hop * np.arange(MIN_FRAME_GAP, count), next_fast_len(2 * count)

@@ -20,12 +20,12 @@ def echo_onsets(path: Floats, samplerate: int) -> list[int]:
     power = np.square(path, dtype=float).sum(axis=0)
     bins = np.add.reduceat(power, np.arange(0, len(power), size))
     # A rise may take two bins, so the one just before it does not count as background.
-    before = np.convolve(np.pad(bins, (2, 0)), np.ones(span) / span)[: len(bins)]
+    before = np.convolve(bins, [0, 0, *[1 / span] * span])[: len(bins)]
     rising = np.flatnonzero((bins > RISE * before) & (bins > LEAST_SHARE * bins.max())).tolist()
     onsets: list[int] = []
     for at in rising:
         after = bins[at + 3 : at + 3 * span]
-        decays = len(after) >= span and bins[at : at + 3].max() > FALL * np.median(after)
-        if not onsets or (at - onsets[-1] >= span and decays):
+        apart = onsets and at - onsets[-1] >= span and len(after) >= span
+        if not onsets or (apart and bins[at : at + 3].max() > FALL * np.median(after)):
             onsets.append(at)
     return [max(at - 1, 0) * size for at in onsets]

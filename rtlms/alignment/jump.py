@@ -1,11 +1,12 @@
 """A jump in the delay, found by looking for the known echo elsewhere in the microphone."""
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.alignment.agreement import Agreement, compare
 from rtlms.alignment.phase_transform import phase_transform
 from rtlms.arrays import Floats
+from rtlms.dsp.fft import irfft, rfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.work import Work
 
 
@@ -18,7 +19,7 @@ def find_jump(
     `present` is 0 for samples that the microphone lost, and 1 for the others.
     """
     frames, span = len(mic), len(echo) - len(mic)
-    size, spectra = next_fast_len(len(echo), real=True), []
+    size, spectra = fast_size(len(echo)), []
     for each in echo, mic:
         even = yield from phase_transform(each[None], samplerate)
         yield size

@@ -7,9 +7,9 @@ divides one long spectrum, so that loud moments still count for more than faint 
 """
 
 import numpy as np
-from scipy.fft import next_fast_len
 
 from rtlms.arrays import Floats
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.stft import overlap_add, stft
 from rtlms.dsp.work import Work, pieces
 
@@ -25,7 +25,7 @@ def phase_transform(signal: Floats, samplerate: int) -> Work[Floats]:
     A loud talker or a strong harmonic then counts for no more than the faint echo beside it.
     Both ends fade, so that they make no correlation peak of their own.
     """
-    hop = next_fast_len(round(FRAME_S * samplerate / 2), real=True)
+    hop = fast_size(round(FRAME_S * samplerate / 2))
     if signal.shape[1] < 2 * hop:
         return np.zeros_like(signal)
     window = np.sin(np.pi * (np.arange(2 * hop, dtype=np.float32) + 0.5) / (2 * hop)) ** 2

@@ -6,9 +6,10 @@ cancels.
 """
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.arrays import Floats
+from rtlms.dsp.fft import irfft, rfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.work import Pausable, Work
 
 RESOLUTION_HZ = 16.0
@@ -21,7 +22,7 @@ def shares_by_lag(reference: Floats, residual: Floats, samplerate: int) -> Work[
     `reference` is (channels, frames), and ends where the residual does.
     """
     frames = reference.shape[1]
-    size = next_fast_len(frames + samplerate // 10, real=True)
+    size = fast_size(frames + samplerate // 10)
     yield 2 * size
     odd = np.arange(len(residual)) * 6 // len(residual) % 2 == 1
     residual = residual / (np.linalg.norm(residual) + np.float32(1e-30))

@@ -14,8 +14,8 @@ from rtlms.canceller.sizes import hop_frames
 from rtlms.dsp.buffer import SampleBuffer
 from rtlms.dsp.work import Work
 from rtlms.settings import INTERVALS_A_SECOND, MAX_DELAY_MS, Settings
-from rtlms.tracking.aligned_filter import STEPS_A_SECOND, Bookmark
-from rtlms.tracking.interval import INTERVAL, Interval, Predictor
+from rtlms.tracking.aligned_filter import Bookmark
+from rtlms.tracking.interval import INTERVAL, STEPS_A_SECOND, Interval, Predictor
 from rtlms.tracking.tracker import Tracker
 
 #: A hop's work is so much for each of its frames, as `Work` counts it, and at least that much,

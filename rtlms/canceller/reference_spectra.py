@@ -6,12 +6,12 @@ M is the filter's misalignment spectrum, and share_b the part of it that its var
 """
 
 import numpy as np
-from scipy.fft import rfft
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.canceller.playback import JITTER_S, Playback
 from rtlms.canceller.sizes import HOP
 from rtlms.canceller.state import MISALIGNED, REFERENCE, UNPLACED
+from rtlms.dsp.fft import rfft
 from rtlms.dsp.jit import kernel
 from rtlms.settings import MAX_DELAY_MS, Settings
 from rtlms.tracking.interval import Predictor

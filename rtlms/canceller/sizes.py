@@ -1,7 +1,6 @@
 """The lengths that the canceller's parts agree on."""
 
-from scipy.fft import next_fast_len
-
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.smoothing import Cadence
 
 #: The canceller works in hops of this length, and its latency is two of them.
@@ -16,4 +15,4 @@ def hop_frames(samplerate: int) -> int:
 
 
 def spectrum_frames(samplerate: int) -> int:
-    return 2 * int(next_fast_len(round(FRAME_S * samplerate / 2), real=True))
+    return 2 * fast_size(round(FRAME_S * samplerate / 2))

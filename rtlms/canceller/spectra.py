@@ -6,13 +6,12 @@ microphone is synthesised, so that with nothing to take out the output is the in
 """
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.fft import irfft, rfft
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.canceller.sizes import HOP, hop_frames, spectrum_frames
+from rtlms.dsp.fft import irfft, rfft
 from rtlms.dsp.jit import kernel
-from rtlms.tracking.channels import mark_present, missing_run
+from rtlms.tracking.meter import mark_present, missing_run
 
 #: The rows of what `analyse` returns. The last is white noise with a power of 1 in each bin.
 HEARD, PREDICTED, WHITE = range(3)
@@ -30,7 +29,6 @@ def _window(
     count: int,
     offset: float,
     least_run: int,
-    runs: NDArray[np.int64],
     window: Floats,
     mic: Floats,
     present: Floats,
@@ -43,8 +41,7 @@ def _window(
     for n in range(len(hop)):
         mic[0, np.uint64(kept + n)] = hop[n]
         total += hop[n]
-    runs[0] = 0
-    mark_present(mic, least_run, runs, present)
+    mark_present(mic[0], least_run, 0, present[0])
     if total:
         offset += max(OFFSET_RATE, 1 / count) * (total / len(hop) - offset)
     for n in range(len(window)):
@@ -80,7 +77,7 @@ class ShortTimeSpectra:
         self._white = np.r_[white, white[:size]]
         self._mic, self._present = np.zeros((2, 1, size), np.float32)
         self._frames, self._overlap = np.zeros((3, size), np.float32), np.zeros(hop, np.float32)
-        self._least_run, self._runs = missing_run(samplerate), np.zeros(1, np.int64)
+        self._least_run = missing_run(samplerate)
         self._hops, self._offset = 0, 0.0
 
     def analyse(self, hop: Floats, echo: Floats) -> Spectrum:
@@ -93,7 +90,6 @@ class ShortTimeSpectra:
             self._hops,
             self._offset,
             self._least_run,
-            self._runs,
             self.window,
             self._mic,
             self._present,

@@ -6,6 +6,9 @@ import numpy as np
 
 from rtlms.arrays import Floats
 
+#: A buffer has room for so many frames at least, so that a short one is seldom moved.
+_LEAST = 32_768
+
 
 class Excerpt(NamedTuple):
     """A stretch of a signal that never changes."""
@@ -37,19 +40,28 @@ class SampleBuffer:
     """Holds (channels, frames) as float32. It never overwrites a frame, so excerpts are views."""
 
     def __init__(self, channels: int, start: int = 0) -> None:
-        self._data = np.zeros((channels, 0), np.float32)
+        self._data = self._read_only = np.zeros((channels, 0), np.float32)
         self._origin = start  # the frame in the first column
         self.start = self.stop = start
 
     def append(self, block: Floats) -> None:
-        frames, kept = block.shape[1], self.stop - self.start
+        data, at = self.extend(block.shape[1])
+        data[:, at : at + block.shape[1]] = block
+
+    def extend(self, frames: int) -> tuple[Floats, int]:
+        """Add frames that the caller is to fill in, at the place that it returns."""
+        kept = self.stop - self.start
         if self.stop + frames - self._origin > self._data.shape[1]:
-            data = np.empty((len(self._data), (kept + frames) * 3 // 2), np.float32)
+            data = np.empty((len(self._data), max((kept + frames) * 3 // 2, _LEAST)), np.float32)
             data[:, :kept] = self.excerpt().samples
-            self._data, self._origin = data, self.start
-        at = self.stop - self._origin
-        self._data[:, at : at + frames] = block
+            self._data, self._read_only, self._origin = data, data.view(), self.start
+            self._read_only.flags.writeable = False
         self.stop += frames
+        return self._data, self.stop - frames - self._origin
+
+    def place(self, frame: int) -> tuple[Floats, int]:
+        """For kernels, which want contiguous arrays: the whole store, and this frame's column."""
+        return self._data, frame - self._origin
 
     def renumber(self, by: int) -> None:
         """Add this to the number of every frame."""
@@ -61,6 +73,5 @@ class SampleBuffer:
     def excerpt(self, stop: int | None = None, dc: Floats | float = 0.0) -> Excerpt:
         """All that it holds, or the part before `stop`."""
         stop = self.stop if stop is None else min(max(stop, self.start), self.stop)
-        samples = self._data[:, self.start - self._origin : stop - self._origin]
-        samples.flags.writeable = False
+        samples = self._read_only[:, self.start - self._origin : stop - self._origin]
         return Excerpt(samples, self.start, dc)

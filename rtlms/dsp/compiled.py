@@ -159,6 +159,9 @@ class _Method(types.BoundFunction):  # type: ignore[misc]
         return self.typing_key.get_impl_key(signature)
 
 
+register_model(_Method)(models.OpaqueModel)
+
+
 @templates.infer_getattr
 class _Attributes(templates.AttributeTemplate):  # type: ignore[misc]
     key = _ObjectType

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numba import from_dtype, types
-from rocket_fft import c2r, dct, good_size, r2c
+from rocket_fft import c2r, dct, r2c
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.jit import kernel
@@ -18,16 +18,6 @@ from rtlms.dsp.jit import kernel
 TOGETHER = 4
 _ROWS = np.array([1])
 _OTHER = {np.dtype(a): np.dtype(b) for a, b in ("fF", "Ff", "dD", "Dd")}
-
-
-def fast_size(least: int) -> int:
-    """The first length from `least` on that is quick to transform."""
-    return int(good_size(least, True))
-
-
-def even_size(least: int) -> int:
-    """The first such length that is even."""
-    return 2 * fast_size(-(-least // 2))
 
 
 def complex_type(real: Any) -> np.dtype[Any]:

@@ -1,33 +1,64 @@
 """Fixed FIR filters: directly, at the full rate of the vector unit, or through spectra."""
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.fft import add_correlation, forward, inverse
+from rtlms.dsp.fft_sizes import even_size
 from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import clear, copy
 from rtlms.dsp.simd import LANES, load, store, zeros
 from rtlms.dsp.work import Work, pieces
 
 #: Outputs are made this many at a time, so arrays need that much room past the last one.
 CHUNK = 8 * LANES
-#: A path is convolved in this many parts, as so many short spectra take the time of one.
-PARTS = 4
+#: A path is convolved in this many parts, which with their signals are transformed together.
+PARTS = 2
+
+
+@kernel
+def _convolve(
+    signals: Floats, weights: Floats, rows: Floats, spectra: Spectrum, out: Floats
+) -> None:
+    """By correlating each part of a path, back to front, with the signal under it."""
+    (mics, references, taps), count = weights.shape, len(signals)
+    part, each = -(-taps // PARTS), references * PARTS
+    clear(rows)
+    for n in range(each):
+        lag = n % PARTS * part
+        length = min(part, taps - lag)
+        for signal in range(count):
+            copy(signals[signal, n // PARTS, taps - lag - length :], rows[signal * each + n])
+        for m in range(mics):
+            lags, row = weights[m, n // PARTS, lag:], rows[(count + m) * each + n]
+            for k in range(length):
+                row[k] = lags[np.uint64(length - 1 - k)]
+    sums = spectra[(count + mics) * each :]
+    forward(rows[: (count + mics) * each], spectra[: (count + mics) * each])
+    clear(sums)
+    for row in range(len(sums)):
+        for n in range(each):
+            path = spectra[(count + row % mics) * each + n]
+            add_correlation(spectra[row // mics * each + n], path, sums[row])
+    inverse(sums, rows[: len(sums)])
+    for row in range(len(sums)):
+        copy(rows[row], out[row])
 
 
 def convolve(reference: Floats, weights: Floats) -> Floats:
-    """The echo, (mics, frames), of a reference that starts with the taps - 1 frames before it."""
-    (mics, references, taps), length = weights.shape, reference.shape[1]
-    frames, part = length - taps + 1, -(-taps // PARTS)
-    size = next_fast_len(frames + part - 1, real=True)
-    rows = np.zeros((mics + 1, references, PARTS, size), np.float32)
-    for n, lag in enumerate(range(0, taps, part)):
-        count = min(part, taps - lag)
-        rows[:mics, :, n, :count] = weights[..., lag : lag + count]
-        played = reference[:, taps - lag - count : length - lag]
-        rows[mics, :, n, part - count : part + frames - 1] = played
-    spectra = rfft(rows).reshape(mics + 1, references * PARTS, -1)
-    echo: Floats = irfft((spectra[:mics] * spectra[mics]).sum(axis=1), size)
-    return echo[:, part - 1 : part - 1 + frames]
+    """The echo, (mics, frames), of a reference that starts with the taps - 1 frames before it.
+
+    `weights` are (mics, references, taps). A stack of references gives their echoes, in turn.
+    """
+    (mics, references, taps), length = weights.shape, reference.shape[-1]
+    signals = np.ascontiguousarray(reference, np.float32).reshape(-1, references, length)
+    frames, count = length - taps + 1, len(signals)
+    size = even_size(frames - (-taps // PARTS))
+    rows = np.empty(((count + mics) * references * PARTS + count * mics, size), np.float32)
+    spectra = np.empty((len(rows), size // 2 + 1), np.complex64)
+    echo = np.empty((count * mics, frames), np.float32)
+    _convolve(signals, np.ascontiguousarray(weights, np.float32), rows, spectra, echo)
+    return echo
 
 
 def convolve_long(reference: Floats, weights: Floats) -> Work[Floats]:
@@ -35,7 +66,7 @@ def convolve_long(reference: Floats, weights: Floats) -> Work[Floats]:
     (mics, references, taps), length = weights.shape, reference.shape[1]
     echo = np.empty((mics, length - taps + 1), np.float32)
     for span in pieces(echo.shape[1]):
-        yield (mics + 1) * references * (PARTS * (span.stop - span.start) + taps) / 2
+        yield (mics + 1) * references * (span.stop - span.start + taps / 2)
         echo[:, span] = convolve(reference[:, span.start : span.stop + taps - 1], weights)
     return echo
 

@@ -32,7 +32,7 @@ def _fold(frames: Floats, sin: Floats, cos: Floats, sign: int) -> None:
 
 
 def mdct(signal: Floats, hop: int) -> Floats:
-    """(..., a multiple of the even `hop`) as (..., frames, hop frequencies), in double precision."""
+    """(..., a multiple of the even `hop`) as (..., frames, frequencies), in double precision."""
     frames = np.array(signal, float, order="C").reshape(-1, signal.shape[-1] // hop, hop)
     _fold(frames, *_window(hop), 1)
     return dct4(frames).reshape(*signal.shape[:-1], -1, hop)

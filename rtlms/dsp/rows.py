@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from rtlms.arrays import Floats
 from rtlms.dsp.jit import kernel
-from rtlms.dsp.simd import LANES, copysign, highest, load, maximum, zeros
+from rtlms.dsp.simd import LANES, highest, load, maximum, minimum, zeros
 
 
 def _copy(_: Any, source: Any, target: Any) -> Any:
@@ -57,6 +57,35 @@ def dot(first: Floats, second: Floats) -> float:
 
 
 @kernel(reorder=True)
+def variance(values: Floats) -> float:
+    mean, result = total(values) / len(values), 0.0
+    for n in range(len(values)):
+        result += (values[n] - mean) ** 2
+    return result / len(values)
+
+
+@kernel
+def extremes(values: Floats) -> tuple[float, float]:
+    """The lowest and the highest of values that are all numbers."""
+    low = high = zeros(values) + values[0]
+    for n in range(0, len(values) - LANES + 1, LANES):
+        low, high = minimum(load(values, n), low), maximum(load(values, n), high)
+    least, most = -highest(0 - low), highest(high)
+    for n in range(len(values) - len(values) % LANES, len(values)):
+        least, most = min(least, values[n]), max(most, values[n])
+    return least, most
+
+
+@kernel
+def count(values: Floats, level: Any) -> int:
+    """Of those that equal it."""
+    result = 0
+    for n in range(len(values)):
+        result += values[n] == level
+    return result
+
+
+@kernel(reorder=True)
 def smooth(values: Floats, window: Floats, out: Floats) -> None:
     """Convolve with a symmetric window of odd length, taking zeros beyond the ends."""
     clear(out)
@@ -70,12 +99,8 @@ def smooth(values: Floats, window: Floats, out: Floats) -> None:
 @kernel
 def largest(values: Floats) -> int:
     """The first place of the largest magnitude."""
-    top, whole = zeros(values), len(values) - len(values) % LANES
-    for n in range(0, whole, LANES):
-        top = maximum(copysign(load(values, n), 1.0), top)
-    size = highest(top)
-    for n in range(whole, len(values)):
-        size = max(size, abs(values[n]))
+    low, high = extremes(values)
+    size = max(high, -low)
     for n in range(len(values)):
         if abs(values[n]) == size:
             return n

@@ -7,6 +7,8 @@ what the residual was.
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
+from operator import attrgetter
 from statistics import fmean
 
 from rtlms.arrays import Floats
@@ -36,35 +38,28 @@ TALK_LIKENESS = 0.28
 #: A fast filter predicts some of the noise too. So the residual counts as no less than the least
 #: that older weights have left for so long.
 HELD_OUT = INTERVAL.count(4)
+_TALK = attrgetter("talk")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class _Pending:
     interval: Interval
     label: Label
     absent: bool
     upheaval: bool
-    #: Whether it was examined, what that found, and whether that showed a talker to be echo.
+    #: As the label has them, unless a talker is shown to be echo.
+    talk: bool
+    surprise: float
+    #: Whether it was examined, and what that found.
     judged: bool = False
     causes: Causes | None = None
     outdated: float = 0.0
-    vetoed: bool = False
-
-    @property
-    def talk(self) -> bool:
-        return self.label.talk and not self.vetoed
-
-    @property
-    def surprise(self) -> float:
-        return 0.0 if self.vetoed else self.label.surprise
 
 
 class Hindsight:
     """One microphone's. `correct` is told of each label that took echo for a talker."""
 
-    def __init__(
-        self, mic: int, examiner: Examiner, correct: Callable[[Floats, Floats], None]
-    ) -> None:
+    def __init__(self, mic: int, examiner: Examiner, correct: Callable[[Floats], None]) -> None:
         self._m, self._examiner, self._correct = mic, examiner, correct
         self.ledger = Ledger()
         #: Where double talk began, if the last entry confirmed some.
@@ -92,7 +87,8 @@ class Hindsight:
 
     def add(self, now: Interval, label: Label, absent: bool, stopping: bool) -> None:
         """`absent`: an echo was due and did not come. `stopping`: nor has any since."""
-        self._pending.append(_Pending(now, label, absent, now.start < self._upheaval_until))
+        upheaval = now.start < self._upheaval_until
+        self._pending.append(_Pending(now, label, absent, upheaval, label.talk, label.surprise))
         if now.scores and label.echo and not now.mic_levels[self._m].missing:
             self._held_out.append(now.scores[self._m].residual)
         self.double_talk = None
@@ -108,21 +104,20 @@ class Hindsight:
             self._enter(now, stopping)
 
     def _enter(self, now: Interval, stopping: bool) -> None:
-        for each in list(self._pending)[: GUARD + 1]:
+        for each in islice(self._pending, GUARD + 1):
             if not each.judged:
                 self._examine(each, now, stopping)
         this = self._pending.popleft()
-        near = [*list(self._entered)[-GUARD:], this, *list(self._pending)[:GUARD]]
+        near = [*islice(reversed(self._entered), GUARD), this, *islice(self._pending, GUARD)]
         self._entered.append(this)
-        self._confirm_talk()
+        if this.talk:
+            self._confirm_talk()
         stops = stopping and any(each.absent for each in near)
         if this.label.echo and not (this.interval.gap or stops):
-            lately, loud = (
-                any(each.talk for each in (*self._entered, *self._pending)),
-                this.label.loud,
-            )
+            lately = any(map(_TALK, self._entered)) or any(map(_TALK, self._pending))
+            loud = this.label.loud
             burst = this.surprise > (NEAR_TALK if lately or loud else BURST) or (lately and loud)
-            talk = (burst and not this.upheaval) or any(each.talk for each in near)
+            talk = (burst and not this.upheaval) or any(map(_TALK, near))
             self.ledger.add(self._entry(this, talk))
 
     def _confirm_talk(self) -> None:
@@ -155,10 +150,10 @@ class Hindsight:
             return
         then.causes = found
         explained = max(found.gain + found.distortion, found.residual - found.later)
-        if suspect and explained > VETO * (found.residual - noise):
-            then.vetoed = True
-            self._correct(label.inputs, label.residual)
-        if then.vetoed or not suspect:
+        if vetoed := suspect and explained > VETO * (found.residual - noise):
+            then.talk, then.surprise = False, 0.0
+            self._correct(label.seen)
+        if vetoed or not suspect:
             self._examined += 1
             outdated = self._examiner.outdated(then.interval, found, now)
             then.outdated = 0.0 if stopping else outdated

@@ -1,6 +1,7 @@
 """A run's sums in flat memory: ERLE, its worst second, convergence, and what the residual holds."""
 
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -73,17 +74,24 @@ def _seconds(entries: Floats) -> tuple[Floats, Floats, Floats]:
 class Ledger:
     def __init__(self) -> None:
         self._closed = Totals(Entry())
-        self._open: list[Entry] = []
+        self._open = np.zeros((SETTLED, len(Entry._fields)))  # it may have rows to spare
+        self._rows = 0
         self._alone = self._counted = 0  # of the open entries; the latter are in `_closed` too
         self._totals: Totals | None = None
 
     def add(self, entry: Entry) -> None:
-        self._open.append(entry)
-        self._alone, self._totals = self._alone + bool(entry.alone), None
-        if self._alone >= SETTLED or len(self._open) >= 10 * SETTLED:
-            self._closed = self.totals
-            self._open = [each for each in self._open if each.alone][1 - SECOND :]
-            self._alone = len(self._open)
+        if self._rows == len(self._open):
+            self._open = np.pad(self._open, ((0, SETTLED), (0, 0)))
+        self._open[self._rows] = entry
+        self._rows, self._alone, self._totals = (
+            self._rows + 1,
+            self._alone + bool(entry.alone),
+            None,
+        )
+        if self._alone >= SETTLED or self._rows >= 10 * SETTLED:
+            self._closed, entries = self.totals, self._open[: self._rows]
+            self._open = entries[entries[:, 1] > 0][1 - SECOND :].copy()
+            self._rows = self._alone = len(self._open)
             self._counted = 0 if self._closed.converged_s is None else self._alone
 
     @property
@@ -92,15 +100,14 @@ class Ledger:
         return self._totals
 
     def _add_up(self) -> Totals:
-        closed, entries = self._closed, np.array(self._open).reshape(-1, len(Entry._fields))
+        closed, entries = self._closed, self._open[: self._rows]
         worst, converged_s = closed.worst, closed.converged_s
         if self._alone >= (LEAST if converged_s is None else 2 * SECOND):
             starts, ends, levels = _seconds(entries)
             first = 0
             if converged_s is None:
-                first = int(
-                    np.argmax(levels >= np.median(levels[len(levels) // 2 :]) - CONVERGED_DB)
-                )
+                usual_db = median(levels[len(levels) // 2 :].tolist())
+                first = int((levels >= usual_db - CONVERGED_DB).argmax())
                 converged_s = float(starts[first])
             at = first + int(levels[first:].argmin())
             if worst is None or levels[at] < worst.erle_db:

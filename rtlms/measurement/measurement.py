@@ -2,20 +2,22 @@
 
 from collections import deque
 from dataclasses import replace
+from itertools import compress
 from operator import is_
 
 import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.rows import largest
 from rtlms.measurement import reference
+from rtlms.measurement.bands import Bands
 from rtlms.measurement.ledger import erle_db
 from rtlms.measurement.measured.gathering import Gathering
 from rtlms.measurement.measured.result import MeasuredPath
 from rtlms.measurement.microphone import MicMeasurement
 from rtlms.measurement.paths import Paths, Result, held_of, laid_out
 from rtlms.measurement.steady_path import HeldPath
-from rtlms.measurement.talk import Bands
 from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND, MAX_DELAY_MS
 from rtlms.snapshot import Metrics, MicState
 from rtlms.tracking.interval import BUFFER_S, INTERVAL, Estimate, Interval, Levels
@@ -96,17 +98,16 @@ class Measurement:
         self._judge_reference(now)
         self._delays_ms = self._present_delays_ms(now.estimate)
         if now.spectra:
-            played = self._bands.sum(now.spectra.reference)
-            heard, echoes, residuals = self._bands.power(np.stack(now.spectra[:3]))
             for m, mic in enumerate(self.mics):
                 searching = self.swept or not (mic.path.held or now.echoes[m].found or self.waited)
-                bands = np.stack((played, echoes[m], residuals[m], heard[m]))
+                bands = self._bands.of(now.spectra, m)
                 mic.update(now, bands, searching and now.active, self._delays_ms[m])
         else:
             for mic in self.mics:
                 mic.finish(now)
-        held, absent = zip(
-            *((mic.path.held, mic.presence.absent) for mic in self.mics), strict=True
+        held, absent = (
+            [mic.path.held for mic in self.mics],
+            [mic.presence.absent for mic in self.mics],
         )
         self._gathering.add(now, held, absent, self.identical_references)
         if not self.swept:
@@ -188,7 +189,7 @@ class Measurement:
             row = Metrics(
                 time_s=round(now.stop * INTERVALS_A_SECOND / self._rate) / INTERVALS_A_SECOND,
                 mic=m + 1,
-                reference_db=decibels(sum(each.power for each in played) / len(played)),
+                reference_db=decibels(sum([each.power for each in played]) / len(played)),
                 mic_db=decibels(now.mic_levels[m].power),
                 residual_db=decibels(now.residual_powers[m]),
                 erle_db=erle_db(score.mic, score.residual) if score and score.echo else None,
@@ -210,10 +211,10 @@ class Measurement:
         delays: list[float | None] = [None] * len(self.mics)
         if not (self.shows_delay and (timebase := estimate.timebase)):
             return delays
-        for m in np.flatnonzero(estimate.found).tolist():
+        for m in compress(range(len(delays)), estimate.found):
             parts = estimate.weights[m].reshape(len(timebase.windows), -1)
-            window = int(np.vecdot(parts, parts).argmax())
-            if parts[window, peak := int(np.abs(parts[window]).argmax())]:
+            window = int(np.vecdot(parts, parts).argmax()) if len(parts) > 1 else 0
+            if parts[window, peak := largest(parts[window])]:
                 tap = (timebase.windows[window] + peak % estimate.weights.shape[2]) * (
                     1 - timebase.slope
                 )

@@ -5,6 +5,7 @@ from collections import Counter, deque
 import numpy as np
 
 from rtlms.arrays import Floats
+from rtlms.measurement.bands import ESTIMATE, REFERENCE, Bands
 from rtlms.measurement.causes import Examiner
 from rtlms.measurement.diagnosis import Diagnosis, diagnose
 from rtlms.measurement.hindsight import WORTH_EXAMINING, Hindsight
@@ -12,7 +13,7 @@ from rtlms.measurement.ledger import SETTLED, erle_db
 from rtlms.measurement.presence import Presence
 from rtlms.measurement.steady_path import STEADY, SteadyPath
 from rtlms.measurement.tail import Tail, measure_tail
-from rtlms.measurement.talk import Bands, Label, TalkDetector
+from rtlms.measurement.talk import Label, TalkDetector
 from rtlms.settings import INTERVALS_A_SECOND
 from rtlms.snapshot import Sounding
 from rtlms.tracking.interval import BUFFER_S, INTERVAL, Interval
@@ -61,14 +62,11 @@ class MicMeasurement:
         return diagnose(sums, self.tail.share, hindsight.loudest_talk, gated, stepping)
 
     def update(self, now: Interval, bands: Floats, searching: bool, delay_ms: float | None) -> None:
-        """`bands` has the power of the reference, the estimate, the residual and the microphone.
-
-        While `searching`, what the microphone hears may be an echo that has not been found yet.
-        """
-        m, presence, (reference, echo, _, heard) = self._m, self.presence, bands
+        """While `searching`, the microphone may hear an echo that has not been found yet."""
+        m, presence = self._m, self.presence
         state, levels = now.echoes[m], now.mic_levels[m]
         self._note_changes(now)
-        presence.update(now, reference, echo, heard)
+        presence.update(now, bands)
         label = self._label(now, bands, searching)
         self.sounding = "echo" if searching and levels.power else SOUNDING[label.echo][label.talk]
         self.counts[self.sounding] += 1
@@ -77,9 +75,9 @@ class MicMeasurement:
         self.path.update(now, fits := judged and not (state.misfit or presence.waiting), alone)
         for difference in self.path.differences:
             self.level_steps += difference.kind == "level"
-            presence.forget_path()
+            presence.dips.forget_path()
         if fits:
-            presence.learn(reference, echo)
+            presence.dips.learn(bands)
             if delay_ms is not None and now.age >= STEADY and not now.changing:
                 low, high = self.delay_range_ms or (delay_ms, delay_ms)
                 self.delay_range_ms = min(low, delay_ms), max(high, delay_ms)
@@ -102,13 +100,18 @@ class MicMeasurement:
     def _label(self, now: Interval, bands: Floats, searching: bool) -> Label:
         found, levels = now.echoes[self._m].found, now.mic_levels[self._m]
         if levels.missing > 0.5 or not levels.power or now.gap:
-            return Label(bands, bands[2])
-        scales = np.array([[1 - levels.missing], [found], [1], [1]]) / (1 - levels.missing)
+            return Label(bands)
+        if levels.missing or not found:
+            bands = bands / (1 - levels.missing)
+            bands[REFERENCE] *= 1 - levels.missing
+            bands[ESTIMATE] *= found
         power, fresh = now.residual_powers[self._m], found and now.age < FRESH
-        label = self._talk.update(bands * scales, power, fresh, found and now.changing)
-        return label._replace(
-            echo=label.echo and not self.presence.absent, talk=label.talk and not searching
-        )
+        label = self._talk.update(bands, power, fresh, found and now.changing)
+        if self.presence.absent or searching:
+            return label._replace(
+                echo=label.echo and not self.presence.absent, talk=label.talk and not searching
+            )
+        return label
 
     def _note_changes(self, now: Interval) -> None:
         for change in now.changes:
@@ -130,7 +133,7 @@ class MicMeasurement:
         frames, self._tail_age = now.samplerate // INTERVALS_A_SECOND, now.age
         count = min((now.stop - max(now.steady_since, now.mic.start)) // frames, len(self._alone))
         alone = np.convolve([True, *self._alone, True], (1, 1, 1), "valid")[::-1][:count][::-1] == 3
-        sums, noise = self.hindsight.ledger.totals.sums, float(self._talk.floor.sum())
+        sums, noise = self.hindsight.ledger.totals.sums, float(self._talk.background.floor.sum())
         worth = not sums.mic or sums.residual > WORTH_EXAMINING * sums.mic
         if worth and now.echoes[self._m].found and alone.sum() >= LEAST_TAIL_SPAN:
             tail = measure_tail(now, self._m, np.repeat(alone, frames), noise)

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.alignment.delay import find_delays
 from rtlms.arrays import Floats
+from rtlms.dsp.fft import irfft, rfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.stft import stft
 from rtlms.filters.room import RoomVPGRZA
 from rtlms.settings import DEFAULT_TAIL_MS, INTERVALS_A_SECOND, MAX_DELAY_MS, MIN_DELAY_MS
@@ -54,7 +55,7 @@ def is_loop(now: Interval) -> bool:
     x, rate = now.reference.read(_start(now), now.stop).sum(axis=0, dtype=float), now.samplerate
     longest = min(round((MAX_DELAY_MS - MIN_DELAY_MS) * rate / 1000), 2 * len(x) // 3)
     lags = np.arange(round(SHORTEST_LOOP_S * rate), longest)
-    size, energy = next_fast_len(len(x) + longest, real=True), np.cumsum(x * x)
+    size, energy = fast_size(len(x) + longest), np.cumsum(x * x)
     products = irfft(np.square(np.abs(rfft(x, size))), size)[lags]
     scales = np.sqrt(energy[-1 - lags] * (energy[-1] - energy[lags - 1]))
     return bool((products > LOOP_LIKENESS * np.maximum(scales, 0.1 * energy[-1])).any())

@@ -6,11 +6,12 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.alignment.echoes import echo_onsets
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.fft import irfft, rfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.tracking.interval import INTERVAL, Estimate, Interval
 
 #: A new path is steady from this age on. Up to that age it improves even under a talker.
@@ -80,7 +81,7 @@ def compare(old: HeldPath, new: HeldPath, spectrum: Floats) -> tuple[float, floa
     Frequencies count by the reference's power, `spectrum`.
     """
     (first, first_lag), (second, second_lag) = old.taps, new.taps
-    size = 2 * next_fast_len(max(first.shape[1], second.shape[1]), real=True)
+    size = 2 * fast_size(max(first.shape[1], second.shape[1]))
     a, b = (rfft(each.astype(float), size) for each in (first, second))
     weight = np.interp(np.linspace(0, 1, a.shape[1]), np.linspace(0, 1, len(spectrum)), spectrum)
     fine = irfft((b * a.conj() * weight).sum(axis=0), 8 * size) * 4 * size
@@ -119,7 +120,8 @@ class SteadyPath:
             score = now.scores[self._mic]
             sure = score.agreement.fit > max(SURE_FIT, SURE_SIGMAS * score.agreement.fit_error)
             self._sure, self._newly_sure = self._sure + sure, self._newly_sure + sure
-            self._spectrum = INFORMATION_FADE * self._spectrum + now.spectra.reference
+            self._spectrum *= INFORMATION_FADE
+            self._spectrum += now.spectra.reference
             if alone:
                 self._mic_power = LEAK_FADE * self._mic_power + score.mic
                 self._residual = LEAK_FADE * self._residual + score.residual

@@ -5,30 +5,29 @@ the run goes on:
 
     E ≈ N + L X + D ΣX + T X'
 
-N is the noise, by minimum statistics (Martin, 2001). X is the reference's power, and L the share of
-it that leaks through the filter. D is what distortion spreads from all bands into this one, and T
-what still rings of the reference's older power X'. A talker lifts many bands far above all that,
-wherever the reference happens to be weak. L, D and T are bounded by what the echo could do, so that
-a talker who never stops is not learned.
+N is the background noise. X is the reference's power, and L the share of it that leaks through the
+filter. D is what distortion spreads from all bands into this one, and T what still rings of the
+reference's older power X'. A talker lifts many bands far above all that, wherever the reference
+happens to be weak. L, D and T are bounded by what the echo could do, so that a talker who never
+stops is not learned.
 """
 
-from collections import deque
-from statistics import median
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rtlms.arrays import Floats, Spectrum
+from rtlms.arrays import Floats
+from rtlms.dsp.compiled import Compiled, compiled
 from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import copy, dot, ranked, smooth, total
 from rtlms.dsp.smoothing import track_floor
+from rtlms.measurement.background import NOISE_SPAN, Background
+from rtlms.measurement.bands import ESTIMATE, MIC, REFERENCE, RESIDUAL, Bands
 from rtlms.tracking.interval import INTERVAL
 
-#: Bands are narrow enough to part a voice's harmonics, and widen by this share above the voice.
-BAND_HZ, VOICE_HZ, WIDENING = 40.0, (100.0, 4000.0), 0.1
 #: X rings on for the first time. X' starts so much later, and is averaged over the last.
 RINGING, OLDER, OLDER_RATE = INTERVAL.fade(0.15), INTERVAL.count(0.2), INTERVAL.rate(0.32)
-#: The noise is this many times the least that E has been for so long.
-NOISE_BIAS, NOISE_SPAN, NOISE_RATE = 2.0, INTERVAL.count(4), INTERVAL.rate(0.125)
 #: While the reference stays above this share of its present power, its leak passes for noise.
 STEADY_REFERENCE = 0.1
 #: The most that L, ΣD and T can be, against the path's gain in power, and the share that they start
@@ -49,10 +48,6 @@ ECHO_LIKENESS = 0.55
 #: A gust, a gate that opens or a burst of distortion lifts all bands alike. So the noise is scaled
 #: to the first quantile of the bands, and the whole model to the second, by at most that factor.
 NOISE_QUANTILE, GUST_QUANTILE, MAX_GUST = 0.15, 0.45, 12.0
-#: A band within this factor of the noise holds nothing else.
-ONLY_NOISE = 6.0
-#: Nor does a pause, once it has lasted so long.
-RUNG_OUT = INTERVAL.count(0.5)
 #: What is this far below the echo's recent peak is too faint to be a talker, or to be the echo.
 FAINT_TALK, FAINT_ECHO, PEAK_FADE = 3e-4, 1e-3, INTERVAL.fade(20)
 FLOOR_RISE = INTERVAL.slew(db_per_s=1.5)
@@ -62,54 +57,13 @@ FLOOR_RISE = INTERVAL.slew(db_per_s=1.5)
 ABOVE_FLOOR, STEADY_SHARE, ECHO_HOLD = 4.0, 0.005, INTERVAL.count(0.3)
 #: It is audible with this share of the noise's power, or above the noise in that share of bands.
 AUDIBLE, AUDIBLE_BANDS = 0.25, 0.05
-
-
-class Bands:
-    """Sums an interval's bins into bands, so that the bands sum to its power."""
-
-    def __init__(self, samplerate: int, bins: int) -> None:
-        edges, step = [0.0], samplerate / 2 / (bins - 1)
-        while (hz := edges[-1]) < samplerate / 2 - 2 * BAND_HZ:
-            edges.append(hz + (BAND_HZ if hz < VOICE_HZ[1] else WIDENING * hz))
-        self._starts = np.unique(np.minimum(np.round(np.array(edges) / step), bins - 4).astype(int))
-        self.voice = slice(*np.searchsorted(self._starts * step, VOICE_HZ))
-        self.count, self._bins = len(self._starts), bins
-
-    def sum(self, power: Floats) -> Floats:
-        bands: Floats = np.add.reduceat(power, self._starts, axis=-1, dtype=float) / self._bins
-        return bands
-
-    def power(self, spectra: Spectrum) -> Floats:
-        return self.sum(spectra.real**2 + spectra.imag**2)
-
-
-@kernel
-def _learn(terms: Floats, inputs: Floats, model: Floats, residual: Floats, rise: float) -> None:
-    """Each term takes its part of the misfit, averaged over the neighbouring bands:
-
-    term *= (E / model) ^ (rate x term x input / model)
-
-    `model` serves as scratch.
-    """
-    bands = len(model)
-    for b in range(bands):
-        misfit = min(max(np.log(residual[b] / model[b] + 1e-9), -4.0), 4.0)
-        model[b] = misfit * (rise if misfit > 0 else FALL) / model[b]
-    for i in range(len(terms)):
-        for b in range(bands):
-            inputs[-1, b] = model[b] * terms[i, b] * inputs[i, b]
-        for b in range(bands):
-            step = 0.0
-            for near in range(max(b - NEIGHBOURS, 0), min(b + NEIGHBOURS + 1, bands)):
-                step += inputs[-1, near]
-            terms[i, b] *= np.exp(step / (2 * NEIGHBOURS + 1))
+_NEAR = np.full(2 * NEIGHBOURS + 1, 1 / (2 * NEIGHBOURS + 1))
 
 
 class Label(NamedTuple):
     """What the detector made of one interval."""
 
-    inputs: Floats  # X, ΣX, X' and a spare row
-    residual: Floats  # E
+    seen: Floats  # X, ΣX, X' and E
     echo: bool = False
     talk: bool = False
     noise: float = 0.0  # the power of the noise in it
@@ -120,31 +74,60 @@ class Label(NamedTuple):
     likeness: float = 0.0  # to the reference, if it looked like a talker
 
 
-def _quantile(values: Floats, share: float) -> float:
-    return float(np.partition(values, rank := int(share * len(values)))[rank])
+@kernel
+def _quantile(values: Floats, share: float, room: Floats) -> float:
+    copy(values, room)
+    return ranked(room[: len(values)], int(share * len(values)))
 
 
-class TalkDetector:
+@kernel
+def _harmonics(powers: Floats, out: Floats) -> None:
+    """The fine structure of the logarithm, with a length of 1. It is four bands shorter."""
+    least, fine = 1e-6 * total(powers) / len(powers) + 1e-60, out[: len(powers) - 4]
+    for b in range(len(powers)):
+        out[b] = math.log(powers[b] + least)
+    for b in range(len(fine)):
+        out[b] = out[b + 2] - (out[b] + out[b + 4]) / 2
+    length = math.sqrt(dot(fine, fine)) + 1e-9
+    for b in range(len(fine)):
+        out[b] /= length
+
+
+@compiled
+class TalkDetector(Compiled):
     """Powers come as `Bands` gives them."""
 
+    background: Background
+    #: Of the last interval: who sounded, and the bounds of the echo's recent power.
+    talk: bool
+    echo: bool
+    echo_peak: float
+    echo_floor: float
+    _voice_start: int
+    _voice_stop: int
+    _seen: Floats  # X, ΣX, X' and E
+    _terms: Floats  # L, D and T
+    _references: Floats  # a ring
+    _played: Floats  # a ring of ΣX
+    _plays: int
+    _intervals: int
+    _echo_energy: float
+    _reference_energy: float
+    _soft: int  # intervals since the echo was last above its floor
+    _quiet: int  # since the last that looked like a talker
+    _usual: Floats  # the model
+    _room: Floats
+
     def __init__(self, bands: Bands) -> None:
-        self._voice, count = bands.voice, bands.count
-        self._terms, self._bounds = (
-            np.zeros((3, count)),
-            np.array(BOUNDS)[:, None] / [[1], [count], [1]],
+        self._voice_start, self._voice_stop, count = (
+            bands.voice.start,
+            bands.voice.stop,
+            bands.count,
         )
-        self._references: deque[Floats] = deque([np.zeros(count)] * (OLDER + 1), maxlen=OLDER + 1)
-        self._recent, self._smooth = np.full((NOISE_SPAN, count), np.inf), np.zeros(count)
-        self._echo_energy = self._reference_energy = 0.0
-        self._played: deque[float] = deque(maxlen=NOISE_SPAN)
-        self._pauses: deque[float] = deque(maxlen=NOISE_SPAN)
-        self._intervals = self._soft = self._pause = 0
-        self._quiet = PAUSE + 1  # intervals since the last that looked like a talker
-        #: Of the last interval: X, ΣX, X' and a spare row; N; who sounded; and the noise in it.
-        self.inputs: Floats = np.zeros((4, count))
-        self.floor: Floats = np.zeros(count)
-        self.talk = self.echo = False
-        self.noise = self.echo_peak = self.echo_floor = 0.0
+        self.background, self._quiet = Background(count), PAUSE + 1
+        self._seen, self._terms, self._room = (np.zeros((rows, count)) for rows in (4, 3, 2))
+        self._references, self._played = np.zeros((OLDER + 1, count)), np.full(NOISE_SPAN, np.inf)
+        self._usual = np.zeros(count)
 
     def update(self, bands: Floats, power: float, fresh: bool, changing: bool) -> Label:
         """Take an interval's reference, estimate, residual and microphone.
@@ -152,100 +135,143 @@ class TalkDetector:
         `power` is the residual's without the window, which hides a sound at either end.
         The filter is `fresh` just after it has started anew on an echo.
         """
-        (reference, echo, residual, mic), voice = bands, self._voice
-        residual = np.minimum(residual, 2 * mic)  # a talker is in the microphone too
-        self._track_inputs(reference)
-        self._track_noise(residual)
+        figures = self._update(bands, power, bool(fresh), bool(changing))
+        return Label(self._seen.copy(), *figures)
+
+    @kernel
+    def correct(self, seen: Floats) -> None:
+        """An earlier residual that looked like a talker was echo after all."""
+        self._model(seen)
+        self._learn(seen, RISE)
+
+    @kernel
+    def _update(
+        self, bands: Floats, power: float, fresh: bool, changing: bool
+    ) -> tuple[bool, bool, float, bool, float, bool, float, float]:
+        echo, mic, residual, background = (
+            bands[ESTIMATE],
+            bands[MIC],
+            self._seen[3],
+            self.background,
+        )
+        for b in range(len(mic)):
+            residual[b] = min(bands[RESIDUAL, b], 2 * mic[b])  # a talker is in the microphone too
+        steady = self._track_inputs(bands[REFERENCE])
+        background.update(residual)
         if fresh:  # what looked like a talker so far was this echo
             self.echo_peak, self.talk, self._quiet = 0.0, False, PAUSE + 1
         self._judge_echo(echo)
-        self._track_pauses(float(residual.sum()))
-        self._echo_energy = COUPLING_FADE * self._echo_energy + float(
-            (mic if fresh else echo).sum()
-        )
-        self._reference_energy = COUPLING_FADE * self._reference_energy + float(reference.sum())
-        coupling = self._echo_energy / (self._reference_energy + 1e-60)
-        bounds = coupling * self._bounds
-        self._terms = np.clip(self._terms, (FIRST_SHARE if fresh else 1e-9) * bounds, bounds)
-        gust = max(_quantile(residual[voice] / self.floor[voice], NOISE_QUANTILE), 1.0)
-        usual = self._model(self.inputs, self.floor)
-        model = usual + (gust - 1) * self.floor + ESTIMATE_ERROR * echo
-        ratio = (residual / (model + changing * (coupling * self.inputs[0] + echo)))[voice]
-        outliers = ratio > OUTLIER * min(max(_quantile(ratio, GUST_QUANTILE), 1.0), MAX_GUST)
-        talker, surprise = float(residual[voice] @ outliers), power / float(usual.sum())
-        share, lately = outliers.mean(), self._quiet < PAUSE
-        plain = share > PLAIN_SHARE or talker > OVERWHELMING * model.sum()
+        background.heed_pauses(total(residual), not (self.echo or self.talk), self.echo_peak > 0)
+        coupling = self._bound_terms(mic if fresh else echo, bands[REFERENCE], fresh)
+        self._model(self._seen)
+        surprise = power / total(self._usual)
+        share, talker, modelled = self._find_outliers(echo, coupling, changing)
+        lately, plain = self._quiet < PAUSE, share > PLAIN_SHARE or talker > OVERWHELMING * modelled
         suspect = plain or share > (HOLD_SHARE if lately else START_SHARE)
         suspect &= talker > FAINT_TALK * self.echo_peak
-        likeness = self._likeness(residual) if suspect or self.talk else 0.0
+        likeness = self._likeness() if suspect or self.talk else 0.0
         suspect &= likeness < ECHO_LIKENESS
         self._quiet = 0 if suspect else self._quiet + 1
-        self.talk = bool((suspect and (lately or plain)) or (self.talk and self._quiet <= PAUSE))
-        rise = TALK_RISE if suspect or self.talk else RISE
-        _learn(self._terms, self.inputs, usual, residual, rise)
-        steady, loud = (
-            min(self._played, default=0) > STEADY_REFERENCE * self.inputs[1, 0],
-            power > echo.sum(),
-        )
-        return Label(
-            self.inputs,
-            residual,
-            self.echo,
-            self.talk,
-            self.noise,
-            steady,
-            surprise,
-            bool(loud),
-            talker,
-            likeness,
-        )
+        self.talk = (suspect and (lately or plain)) or (self.talk and self._quiet <= PAUSE)
+        self._learn(self._seen, TALK_RISE if suspect or self.talk else RISE)
+        loud = power > total(echo)
+        return self.echo, self.talk, background.power, steady, surprise, loud, talker, likeness
 
-    def correct(self, inputs: Floats, residual: Floats) -> None:
-        """An earlier residual that looked like a talker was echo after all."""
-        _learn(self._terms, inputs, self._model(inputs, self.floor), residual, RISE)
+    @kernel
+    def _track_inputs(self, reference: Floats) -> bool:
+        """True if the reference has been steady."""
+        seen, self._intervals = self._seen, self._intervals + 1
+        copy(reference, self._references[self._intervals % (OLDER + 1)])
+        older = self._references[(self._intervals + 1) % (OLDER + 1)]
+        for b in range(len(reference)):
+            seen[0, b] = reference[b] + RINGING * seen[0, b]
+            seen[2, b] += OLDER_RATE * (older[b] - seen[2, b])
+        played = least = total(seen[0])
+        for b in range(len(reference)):
+            seen[1, b] = played
+        if played or self._plays:  # not the zeros before the first lock
+            self._played[self._plays % NOISE_SPAN] = played
+            self._plays += 1
+        for age in range(NOISE_SPAN):
+            least = min(least, self._played[age])
+        return least > STEADY_REFERENCE * played
 
-    def _likeness(self, residual: Floats) -> float:
-        """How far the residual has the reference's harmonics, present or older, from -1 to 1."""
-        powers = np.stack((residual, self.inputs[0], self.inputs[2]))[:, self._voice]
-        logs = np.log(powers + 1e-6 * powers.mean(axis=1, keepdims=True) + 1e-60)
-        fine = logs[:, 2:-2] - (logs[:, :-4] + logs[:, 4:]) / 2
-        fine /= np.linalg.norm(fine, axis=1, keepdims=True) + 1e-9
-        return float((fine[1:] @ fine[0]).max())
-
-    def _model(self, inputs: Floats, noise: Floats) -> Floats:
-        model: Floats = noise + (self._terms * inputs[:3]).sum(axis=0)
-        return model
-
-    def _track_inputs(self, reference: Floats) -> None:
-        self._references.append(reference)
-        self.inputs = inputs = self.inputs.copy()
-        inputs[0] = reference + RINGING * inputs[0]
-        inputs[1] = inputs[0].sum()
-        if inputs[1, 0] or self._played:  # not the zeros before the first lock
-            self._played.append(float(inputs[1, 0]))
-        inputs[2] += OLDER_RATE * (self._references[0] - inputs[2])
-
-    def _track_noise(self, residual: Floats) -> None:
-        even = np.convolve(residual, (1 / 3, 1 / 3, 1 / 3))[1:-1]
-        self._smooth += (NOISE_RATE if self._intervals else 1) * (even - self._smooth)
-        self._recent[self._intervals % NOISE_SPAN] = self._smooth
-        self._intervals += 1
-        self.floor = floor = NOISE_BIAS * self._recent.min(axis=0) + 1e-30
-        self.noise = float(np.where(residual < ONLY_NOISE * floor, residual, floor).sum())
-
-    def _track_pauses(self, power: float) -> None:
-        """Rumble comes and goes, far above its minimum. The echo's pauses show its mean."""
-        self._pause = 0 if self.echo or self.talk else self._pause + 1
-        if self._pause > RUNG_OUT and self.echo_peak:
-            self._pauses.append(power)
-        if len(self._pauses) >= RUNG_OUT:
-            self.noise = max(self.noise, min(power, 2 * median(self._pauses)))
-
+    @kernel
     def _judge_echo(self, echo: Floats) -> None:
-        power = float(echo.sum())
+        power, above = total(echo), 0
         self.echo_peak = peak = max(power, PEAK_FADE * self.echo_peak)
         self.echo_floor = track_floor(self.echo_floor or power, power, FLOOR_RISE, 0)
         least = min(ABOVE_FLOOR * self.echo_floor, STEADY_SHARE * peak)
-        audible = power > AUDIBLE * self.noise or (echo > self.floor).mean() > AUDIBLE_BANDS
+        for b in range(len(echo)):
+            above += echo[b] > self.background.floor[b]
+        audible = power > AUDIBLE * self.background.power or above / len(echo) > AUDIBLE_BANDS
         self._soft = 0 if power > least else self._soft + 1
-        self.echo = bool(audible and power > FAINT_ECHO * peak and self._soft <= ECHO_HOLD)
+        self.echo = audible and power > FAINT_ECHO * peak and self._soft <= ECHO_HOLD
+
+    @kernel
+    def _bound_terms(self, echo: Floats, reference: Floats, fresh: bool) -> float:
+        """Returns the path's gain in power."""
+        self._echo_energy = COUPLING_FADE * self._echo_energy + total(echo)
+        self._reference_energy = COUPLING_FADE * self._reference_energy + total(reference)
+        coupling, terms = self._echo_energy / (self._reference_energy + 1e-60), self._terms
+        for i in range(len(terms)):
+            most = coupling * BOUNDS[i] / (len(echo) if i == 1 else 1)
+            for b in range(len(echo)):
+                terms[i, b] = min(max(terms[i, b], (FIRST_SHARE if fresh else 1e-9) * most), most)
+        return coupling
+
+    @kernel
+    def _model(self, seen: Floats) -> None:
+        copy(self.background.floor, self._usual)
+        for i in range(len(self._terms)):
+            for b in range(len(self._usual)):
+                self._usual[b] += self._terms[i, b] * seen[i, b]
+
+    @kernel
+    def _find_outliers(
+        self, echo: Floats, coupling: float, changing: bool
+    ) -> tuple[float, float, float]:
+        """Their share of the voice's bands, their power, and that of the whole model."""
+        residual, floor, ratios = self._seen[3], self.background.floor, self._room[0]
+        first, last, modelled, talker, outliers = self._voice_start, self._voice_stop, 0.0, 0.0, 0
+        for b in range(len(echo)):
+            ratios[b] = residual[b] / floor[b]
+        gust = max(_quantile(ratios[first:last], NOISE_QUANTILE, self._room[1]), 1.0)
+        for b in range(len(echo)):
+            model = self._usual[b] + (gust - 1) * floor[b] + ESTIMATE_ERROR * echo[b]
+            ratios[b] = residual[b] / (model + changing * (coupling * self._seen[0, b] + echo[b]))
+            modelled += model
+        gust = min(max(_quantile(ratios[first:last], GUST_QUANTILE, self._room[1]), 1.0), MAX_GUST)
+        for b in range(first, last):
+            if ratios[b] > OUTLIER * gust:
+                outliers, talker = outliers + 1, talker + residual[b]
+        return outliers / (last - first), talker, modelled
+
+    @kernel
+    def _likeness(self) -> float:
+        """How far the residual has the reference's harmonics, present or older, from -1 to 1."""
+        first, last, likeness = self._voice_start, self._voice_stop, -1.0
+        _harmonics(self._seen[3, first:last], self._room[0])
+        for row in 0, 2:
+            _harmonics(self._seen[row, first:last], self._room[1])
+            likeness = max(likeness, dot(self._room[0, : last - first - 4], self._room[1]))
+        return likeness
+
+    @kernel
+    def _learn(self, seen: Floats, rise: float) -> None:
+        """Each term takes its part of the misfit, averaged over the neighbouring bands:
+
+        term *= (E / model) ^ (rate x term x input / model)
+
+        It uses up the model.
+        """
+        model, parts, steps = self._usual, self._room[0], self._room[1]
+        for b in range(len(model)):
+            misfit = min(max(math.log(seen[3, b] / model[b] + 1e-9), -4.0), 4.0)
+            model[b] = misfit * (rise if misfit > 0 else FALL) / model[b]
+        for i in range(len(self._terms)):
+            for b in range(len(model)):
+                parts[b] = model[b] * self._terms[i, b] * seen[i, b]
+            smooth(parts, _NEAR, steps)
+            for b in range(len(model)):
+                self._terms[i, b] *= math.exp(steps[b])

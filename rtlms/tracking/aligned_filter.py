@@ -16,11 +16,8 @@ from rtlms.filters.base import Checkpoint, DivergenceError
 from rtlms.filters.registry import create_filter
 from rtlms.settings import INTERVALS_A_SECOND, Settings
 from rtlms.tracking.channels import Channels
-from rtlms.tracking.interval import Estimate, Predictor
+from rtlms.tracking.interval import STEPS_A_SECOND, Estimate, Predictor
 
-#: The stream is taken in steps of a quarter of an interval.
-INTERVAL_STEPS = 4
-STEPS_A_SECOND = INTERVAL_STEPS * INTERVALS_A_SECOND
 #: The lead-in before the first arrival, and the most of the tail that it may take.
 LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
 #: Catching up covers at most this many taps x frames, a fifth of a second of work, so that a live
@@ -266,26 +263,27 @@ class AlignedFilter:
             self._run(at, at + frames)
 
     def _run(self, start: int, stop: int) -> Floats:
-        cuts, rate, (mic, present) = (
-            {start, stop},
-            self.samplerate,
-            self.mic.read_present(start, stop),
-        )
-        cuts.update(at for span in self._unusable for at in span if start < at < stop)
-        whole, drifts = present.all(), self._timebase and self._timebase.slope
+        """Returns the estimate."""
+        (mic, present), frozen = self.mic.read_present(start, stop), self.settings.frozen
+        whole = self.mic.is_whole_since(start) or present.all()
+        spans = [span for span in self._unusable if span[0] < stop and start < span[1]]
+        cuts, rate = {start, stop, *[at for span in spans for at in span]}, self.samplerate
         # Interpolation and concealment depend on where a block starts, and so may a filter.
-        if drifts or not (whole and self._filter.block_invariant):
+        if (self._timebase and self._timebase.slope) or not (
+            whole and self._filter.block_invariant
+        ):
             steps = range(start * STEPS_A_SECOND // rate + 1, stop * STEPS_A_SECOND // rate + 1)
-            cuts.update(step * rate // STEPS_A_SECOND for step in steps)
-        for first, last in pairwise(sorted(cuts)):
+            cuts.update([step * rate // STEPS_A_SECOND for step in steps])
+        for first, last in pairwise(sorted([at for at in cuts if start <= at <= stop])):
             self._seen.append(reference := self.read_reference(first, last))
-            frozen = self.settings.frozen or any(a <= first < b for a, b in self._unusable)
-            block, there = (each[:, first - start : last - start] for each in (mic, present))
+            block, unusable = mic[:, first - start : last - start], frozen
+            if spans:
+                unusable |= any(a <= first < b for a, b in spans)
             if not whole:
-                frozen = frozen or not there.any()
+                unusable |= not (there := present[:, first - start : last - start]).any()
                 self._conceal(block, there, first)
-            block -= self._process(reference, block, frozen)
-        return mic * present
+            block -= self._process(reference, block, unusable)
+        return mic if whole else mic * present
 
     def _conceal(self, mic: Floats, present: Floats, start: int) -> None:
         """Put the estimate in place of missing samples, so that the others can be learned from."""

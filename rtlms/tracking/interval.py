@@ -11,9 +11,12 @@ from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.buffer import Excerpt
 from rtlms.dsp.smoothing import Cadence
 from rtlms.filters.base import Uncertainty
-from rtlms.settings import INTERVAL_S, Settings
+from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND, Settings
 
 INTERVAL = Cadence(INTERVAL_S)
+#: The stream is taken in steps of a quarter of an interval.
+INTERVAL_STEPS = 4
+STEPS_A_SECOND = INTERVAL_STEPS * INTERVALS_A_SECOND
 #: The audio that is kept for searching and catching up, and that each record can read.
 BUFFER_S = 8.0
 
@@ -74,8 +77,7 @@ class Change:
     samples: float = 0.0  # of a jump, or by which a lock moved a known path
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """The filter as it stands after `frame` microphone frames."""
 
     frame: int
@@ -114,8 +116,7 @@ class Predictor(NamedTuple):
         return round(self.timebase.lag) + min(self.timebase.windows) + self.lead_in
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     """All that happened from frame `start` up to `stop`: 100 ms, or the rest of a stream."""
 
     samplerate: int

@@ -13,11 +13,20 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.dsp.fir import convolve
+from rtlms.dsp.rows import dot, variance
 from rtlms.dsp.work import Work, finish
 from rtlms.settings import MAX_DELAY_MS, Settings
-from rtlms.tracking.aligned_filter import INTERVAL_STEPS, STEPS_A_SECOND, AlignedFilter, Bookmark
+from rtlms.tracking.aligned_filter import AlignedFilter, Bookmark
 from rtlms.tracking.channels import Channels
-from rtlms.tracking.interval import BUFFER_S, INTERVAL, Estimate, Interval, Predictor
+from rtlms.tracking.interval import (
+    BUFFER_S,
+    INTERVAL,
+    INTERVAL_STEPS,
+    STEPS_A_SECOND,
+    Estimate,
+    Interval,
+    Predictor,
+)
 from rtlms.tracking.scoring import Scorer
 from rtlms.tracking.steering import Steering
 
@@ -31,12 +40,6 @@ KNOWN_AGE = INTERVAL.count(2)
 PIECE_S = 4
 #: What scoring costs for each frame, as `Work` counts it.
 INTERVAL_COST = 30
-
-
-def _power(signal: Floats) -> float:
-    """About its mean."""
-    centred = signal - signal.sum() / len(signal)
-    return float(centred @ centred) / len(signal)
 
 
 class Tracker:
@@ -164,16 +167,16 @@ class Tracker:
         a = self._aligned
         pieces: list[Floats] = []
         while True:
-            ready, stop = self.received - (0 if finishing else a.hold), a.now
-            while (end := (self._steps + 1) * self._rate // STEPS_A_SECOND) <= ready:
-                self._reference.measure(stop, end)
-                if self._mic.measure(stop, end) and self._steering.age > KNOWN_AGE:
-                    a.avoid(stop, end)
-                stop, self._steps = end, self._steps + 1
-                if self._steps % INTERVAL_STEPS == 0:
-                    break
-            if stop == a.now:
+            ready = self.received - (0 if finishing else a.hold)
+            steps = ((ready + 1) * STEPS_A_SECOND - 1) // self._rate
+            steps = min(steps, (self._steps // INTERVAL_STEPS + 1) * INTERVAL_STEPS)
+            if steps <= self._steps:
                 return pieces
+            self._steps, stop = steps, steps * self._rate // STEPS_A_SECOND
+            self._reference.measure(a.now, stop)
+            for span in self._mic.measure(a.now, stop):
+                if self._steering.age > KNOWN_AGE:
+                    a.avoid(*span)
             pieces.append((yield from self._cancel(stop)))
             if self._steps % INTERVAL_STEPS == 0:
                 yield from self._close_interval()
@@ -192,20 +195,21 @@ class Tracker:
         yield INTERVAL_COST * (now - start) * self._mic.count
         regressors, usable = a.read_regressors(start), a.is_usable(start)
         (mic, present), played = self._mic.read_present(start, now), regressors[:, a.taps - 1 :]
-        left = mic - np.concatenate(self._pieces, axis=1)
-        self._powers = powers = self._powers if final else tuple(map(_power, left))
-        echo, weights, active, spectra, scores = mic - left, steering.old_weights, False, None, None
+        left = mic - (echo := np.concatenate(self._pieces, axis=1))
+        self._powers = powers = self._powers if final else tuple([variance(each) for each in left])
+        weights, active, spectra, scores = steering.old_weights, False, None, None
         if not final:
-            self._reference.close_interval(start, now)
-            self._mic.close_interval(start, now)
+            self._reference.close_interval(now - start)
+            self._mic.close_interval(now - start)
             active = self._is_active(played)
             if scored := active and usable and weights is not None:
                 echo = convolve(regressors, weights)
-            spectra = self._scorer.spectra(mic, expected := echo * present, left, played)
+            expected = echo if self._mic.is_whole_since(start) else echo * present
+            spectra = self._scorer.spectra(mic, expected, left, regressors)
             scores = self._scorer.score(mic, expected, spectra) if scored else None
             yield from steering.update(active, powers, scores)
-        for each in mic, present, echo, regressors, *(spectra or ()):
-            each.flags.writeable = False
+        for each in mic, present, echo, regressors:
+            each.setflags(write=False)
         interval = Interval(
             samplerate=self._rate,
             start=start,
@@ -224,7 +228,7 @@ class Tracker:
             bad_samples=tuple(sorted(self._reference.take_bad(now) + self._mic.take_bad(now))),
             active=active,
             scores=scores,
-            echoes=tuple(each.state for each in steering.monitors),
+            echoes=tuple([each.state for each in steering.monitors]),
             estimate=self.estimate(),
             changes=tuple(steering.changes),
             other_echo_ms=steering.planner.unmodelled_ms,
@@ -237,15 +241,15 @@ class Tracker:
         )
         self._report(interval)
         self._start, self._pieces, oldest = now, [], now - round(BUFFER_S * self._rate)
-        self._mic.forget(oldest)
-        self._reference.forget(oldest - self._reach - (HANGOVER + 1) * a.interval_frames)
+        self._mic.forget(oldest, oldest)
+        self._reference.forget(oldest - self._reach - (HANGOVER + 1) * a.interval_frames, now)
 
     def _is_active(self, aligned: Floats) -> bool:
         """Whether what could be heard over the last interval was playing."""
         power = self._reference.power
         self._peak = max(power, PEAK_FADE * self._peak)
         if any(self._steering.found):
-            heard = float(aligned.ravel() @ aligned.ravel()) / aligned.shape[1]
+            heard = sum([dot(each, each) for each in aligned]) / aligned.shape[1]
         else:
             heard = max(power, *self._recent)
         self._recent.append(power)

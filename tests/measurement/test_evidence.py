@@ -32,8 +32,8 @@ def test_a_gate_lowers_the_whole_microphone(gains, gated):
             echo=samples,
             present=samples,
         )
-        presence.learn(flat, flat)
-        presence.update(now, flat, flat, heard)
+        presence.dips.learn(bands := np.array([flat, flat, flat, heard]))
+        presence.update(now, bands)
     assert presence.gated is gated
 
 

@@ -5,7 +5,8 @@ from numpy.typing import DTypeLike
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.compiled import Compiled, compiled
-from rtlms.dsp.fft import complex_type, fast_size
+from rtlms.dsp.fft import complex_type
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.simd import LANES, aligned_zeros
 from rtlms.dsp.smoothing import Cadence
 

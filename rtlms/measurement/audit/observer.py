@@ -10,7 +10,8 @@ from rtlms.dsp.buffer import Excerpt
 from rtlms.measurement.audit.frames import FRAME, Framer, Powers
 from rtlms.measurement.audit.latency import MAX_LATENCY_S, Latency
 from rtlms.measurement.audit.smoother import Signals, Smoother
-from rtlms.measurement.talk import Bands, TalkDetector
+from rtlms.measurement.bands import ESTIMATE, Bands
+from rtlms.measurement.talk import TalkDetector
 from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND
 from rtlms.tracking.interval import INTERVAL, Interval
 from rtlms.tracking.scoring import Scorer
@@ -131,9 +132,8 @@ class Observer:
                 continue
             d, e, r = (each[None, span] for each in (signals.mic, signals.echo, residual))
             spectra = self._scorer.spectra(d, e, r, played * signals.modelled)
-            mic, echo, left = self._bands.power(np.concatenate(spectra[:3]))
-            bands = np.stack((self._bands.sum(spectra.reference), echo, left, mic))
-            fresh = bool(echo.sum() > FIRST_ECHO * self._talk.echo_peak)
+            bands = self._bands.of(spectra, 0)
+            fresh = bool(bands[ESTIMATE].sum() > FIRST_ECHO * self._talk.echo_peak)
             power = float(r.var(dtype=float))
             label = self._talk.update(bands, power, fresh, note.changing and signals.modelled)
             rows.append((label.echo, label.talk, label.surprise, label.noise, loudest))

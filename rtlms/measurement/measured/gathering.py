@@ -128,14 +128,16 @@ class Gathering:
 
     def _append(self, now: Interval, absent: Sequence[bool]) -> None:
         self._reference.append(now.reference.raw(self._reference.stop, now.reference.stop))
-        mic = now.mic.raw(now.start, now.stop)
-        lacking = (now.present == 0) | (now.gap or now.estimate.settings.frozen)
+        data, at = self._mic.extend(now.stop - now.start)
+        (mic := data[:, at : at + now.stop - now.start])[:] = now.mic.raw(now.start, now.stop)
         for m, levels in enumerate(now.mic_levels):
-            if absent[m] and not self.swept:
-                lacking[m] = True
-            elif levels.clipped and mic.size:
-                lacking[m] |= (mic[m] == mic[m].max()) | (mic[m] == mic[m].min())
-        self._mic.append(np.where(lacking, np.nan, mic))
+            if now.gap or now.estimate.settings.frozen or (absent[m] and not self.swept):
+                mic[m] = np.nan
+                continue
+            if levels.clipped and mic.size:
+                mic[m, (mic[m] == mic[m].max()) | (mic[m] == mic[m].min())] = np.nan
+            if levels.missing or now.final:
+                mic[m, now.present[m] == 0] = np.nan
 
     def _cut_at_changes(self, now: Interval) -> None:
         steady = any(each and each.age >= STEADY for each in self._held)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.dsp.fft import fast_size
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.stft import overlap_add, stft
 

@@ -9,11 +9,13 @@ deconvolved by a sweep of its own, made from the reference's phase, so any progr
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import ifft, irfft, next_fast_len, rfft
+from scipy.fft import ifft
 
 from rtlms.analysis.known import band_means
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.fft import irfft, rfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.measurement.measured.grid import Grid
 from rtlms.measurement.measured.noise import around
 from rtlms.snapshot import Distortion
@@ -72,7 +74,7 @@ class Harmonics:
 
 def harmonics_in(reference: Floats, heard: Floats, grid: Grid) -> Harmonics:
     """`reference` starts `grid.taps` early. `heard` is the microphone and the path's residual."""
-    size, kept = 2 * next_fast_len(reference.shape[1] // 2 + grid.taps, real=True), HOPS * grid.hop
+    size, kept = 2 * fast_size(reference.shape[1] // 2 + grid.taps), HOPS * grid.hop
     mic, residual = rfft(np.pad(heard, ((0, 0), (grid.taps, 0))), size)
     analytic = 2 * ifft(rfft(reference, size), size)
     phasor = analytic / (np.abs(analytic) + np.float32(1e-30))

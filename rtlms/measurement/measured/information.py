@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.dsp.fft import TOGETHER, add_correlation, fast_size, forward, irfft, rfft
+from rtlms.dsp.fft import TOGETHER, add_correlation, forward, irfft, rfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.mdct import imdct, mdct
 from rtlms.dsp.rows import clear, copy

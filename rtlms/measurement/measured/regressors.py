@@ -3,10 +3,11 @@
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.dsp.fft import TOGETHER, add_correlation, even_size, forward, inverse, irfft, rfft
+from rtlms.dsp.fft import TOGETHER, add_correlation, forward, inverse, irfft, rfft
+from rtlms.dsp.fft_sizes import even_size
 from rtlms.dsp.jit import kernel
-from rtlms.dsp.rows import clear, copy
 from rtlms.dsp.mdct import imdct, mdct
+from rtlms.dsp.rows import clear, copy
 from rtlms.measurement.measured.grid import GROUPS_A_HOP, Grid
 from rtlms.measurement.measured.information import Information, autocorrelation
 
@@ -146,7 +147,9 @@ class Regressors:
         step would overshoot there. A `cautious` one takes the weights as going on past the end.
         """
         grid, diagonal = self.grid, np.zeros_like(self._played[:, : self.grid.lags])
-        _mean_gains(weights, weights[-4:].max(axis=0) * cautious, np.zeros(grid.hop + 1), self._gains)
+        _mean_gains(
+            weights, weights[-4:].max(axis=0) * cautious, np.zeros(grid.hop + 1), self._gains
+        )
         _gather(self._played, grid.coarse(weights), diagonal)
         correlation = autocorrelation(grid.signal(self._cells, self._gains), grid.taps)
         return Information(grid, correlation, diagonal)

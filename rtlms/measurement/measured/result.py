@@ -1,6 +1,6 @@
 """A solution as a snapshot gives it: each path, its error and what it rests on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -51,8 +51,7 @@ def _read(solution: Solution, m: int, posterior: Posterior, bins: int) -> Measur
 
     weights = np.zeros((m + 1, len(path), grid.least_taps), np.float32)
     weights[m] = path[:, : grid.least_taps]
-    estimate = replace(
-        solution.estimate,
+    estimate = solution.estimate._replace(
         frame=solution.frame,
         weights=weights,
         timebase=timebase,

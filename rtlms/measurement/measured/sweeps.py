@@ -1,10 +1,11 @@
 """Sweeps, which tracking cannot follow: telling one, and finding its echo."""
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.alignment.timebase import Timebase
-from rtlms.arrays import Floats
+from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.fft import irfft, rfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.measurement.measured.take import Start, Take
 from rtlms.settings import MAX_DELAY_MS, MIN_DELAY_MS
 from rtlms.tracking.aligned_filter import lead_in_taps
@@ -69,7 +70,7 @@ def locate(take: Take) -> Start | None:
     if given is not None:
         lowest, highest = given - rate, given + take.grid.least_taps
     reference = take.played(take.start - highest, take.start + take.frames - lowest)
-    size = 2 * next_fast_len(reference.shape[1] // 2 + 1, real=True)
+    size = 2 * fast_size(reference.shape[1] // 2 + 1)
     played, found = _whitened(reference, size, rate), []
     for m in range(len(take.held)):
         heard = _whitened(take.heard(m)[0][None], size, rate).conj()
@@ -85,7 +86,7 @@ def locate(take: Take) -> Start | None:
     return Start(take.grid, timebase, m)
 
 
-def _whitened(signals: Floats, size: int, samplerate: int) -> Floats:
+def _whitened(signals: Floats, size: int, samplerate: int) -> Spectrum:
     """For the smoothed coherence transform (Carter, Nuttall and Cable, 1973)."""
     spectra = rfft(signals, size)
     width = max(round(BAND_HZ * size / samplerate), 1)

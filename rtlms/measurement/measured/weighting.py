@@ -92,7 +92,9 @@ class Weighting:
             self._talker = hidden_talker(power, heard, usual, leverage, grid.samplerate)
             self.weights = np.minimum(self.weights, 1 / (self._talker + self._least))
 
-    def exposure(self, regressors: Regressors, mic: Spectrum, residual: Spectrum, kept: Floats) -> Floats:
+    def exposure(
+        self, regressors: Regressors, mic: Spectrum, residual: Spectrum, kept: Floats
+    ) -> Floats:
         """Sums for each bin over the `kept` frames, which `spoiled_share` reads.
 
         They are the echo's energy that may be a talker's, and all of it; and the reference's energy

@@ -56,7 +56,7 @@ def is_loop(now: Interval) -> bool:
     longest = min(round((MAX_DELAY_MS - MIN_DELAY_MS) * rate / 1000), 2 * len(x) // 3)
     lags = np.arange(round(SHORTEST_LOOP_S * rate), longest)
     size, energy = fast_size(len(x) + longest), np.cumsum(x * x)
-    products = irfft(np.square(np.abs(rfft(x, size))), size)[lags]
+    products = irfft((spectrum := rfft(x, size)) * spectrum.conj(), size)[lags]
     scales = np.sqrt(energy[-1 - lags] * (energy[-1] - energy[lags - 1]))
     return bool((products > LOOP_LIKENESS * np.maximum(scales, 0.1 * energy[-1])).any())
 

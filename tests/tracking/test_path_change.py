@@ -1,7 +1,5 @@
 """Path-change detection tells a jump, a move and a talker apart, whichever filter runs."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 
@@ -59,5 +57,5 @@ def test_intervals_tile_the_stream_and_cannot_be_changed():
         np.testing.assert_array_equal(played[0], reference[each.start : each.stop])
         assert not played.flags.writeable
         assert not each.estimate.weights.flags.writeable
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError):
         intervals[0].active = False

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,8 +63,7 @@ def resample(
     return out
 
 
-@dataclass(frozen=True)
-class Timebase:
+class Timebase(NamedTuple):
     """The filter's first tap lies `lag` samples back at `frame`, and `slope` more each frame.
 
     Each separate echo has a window of taps, so many samples after the first window. The filter
@@ -92,8 +91,10 @@ class Timebase:
     def read(self, read: Callable[[int, int], Floats], start: int, stop: int) -> Floats:
         """What the filter sees over these microphone frames: (windows x references, frames)."""
         first, pace = start - self.lag_at(start), 1 - self.slope
+        if self.windows == (0,):
+            return resample(read, first, pace, stop - start)
         blocks = [resample(read, first - each * pace, pace, stop - start) for each in self.windows]
-        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        return np.concatenate(blocks)
 
     def fold(self, weights: Floats, frame: int) -> tuple[Floats, int]:
         """Weights as a path on the reference's own samples at `frame`, and its first lag."""

@@ -139,6 +139,7 @@ def _rehearse() -> None:
     played = np.fft.irfft(np.fft.rfft(mic), 2 * len(mic))
     canceller = _Rehearsal(rate, 2 * rate, tail_ms=32)
     canceller.play(played)
+    canceller.process(bytes(2))
     canceller.process(np.r_[np.zeros(200), mic[:rate], mic[rate - 100 : -300]])
     canceller.snapshot()
 

@@ -12,6 +12,7 @@ from rtlms.tracking.channels import MAX_SAMPLE
 
 Frames = TypeVar("Frames", NDArray[Any], bytes, bytearray, memoryview)
 
+_BYTES = bytes, bytearray, memoryview
 PCM, FULL_SCALE = np.dtype("<i2"), 32768
 
 
@@ -23,9 +24,15 @@ def _scale(samples: Floats, factor: float) -> None:
             samples[row, n] = samples[row, n] * factor if abs(samples[row, n]) < MAX_SAMPLE else 0
 
 
+@kernel
+def _to_pcm(samples: Floats, out: NDArray[np.int16]) -> None:
+    for n in range(len(out)):
+        out[n] = min(max(np.rint(samples[n] * np.float32(FULL_SCALE)), -FULL_SCALE), FULL_SCALE - 1)
+
+
 def to_floats(frames: Frames, channels: int, side: str) -> Floats:
     """A new (channels, frames) with a full scale of 1. `side` names the frames in an error."""
-    if isinstance(frames, bytes | bytearray | memoryview):
+    if isinstance(frames, _BYTES):
         if (size := memoryview(frames).nbytes) % (2 * channels):
             raise UsageError(
                 f"{side} has {size} bytes, which is no whole number of frames.\n"
@@ -49,12 +56,12 @@ def to_floats(frames: Frames, channels: int, side: str) -> Floats:
 
 def like(frames: Frames, samples: Floats) -> Frames:
     """One channel's samples in the type and shape of these frames."""
+    out: NDArray[Any] = samples
     if not isinstance(frames, np.ndarray) or frames.dtype.kind != "f":
-        scaled = np.rint(samples * FULL_SCALE)
-        samples = np.minimum(np.maximum(scaled, -FULL_SCALE), FULL_SCALE - 1)
+        _to_pcm(samples, out := np.empty(len(samples), PCM))
     if isinstance(frames, np.ndarray):
-        return samples.astype(frames.dtype, copy=False).reshape(frames.shape)
-    pcm = samples.astype(PCM).tobytes()
+        return out.astype(frames.dtype, copy=False).reshape(frames.shape)
+    pcm = out.tobytes()
     if isinstance(frames, memoryview):
         return memoryview(bytearray(pcm)).cast(cast(Any, frames.format))
     return type(frames)(pcm)

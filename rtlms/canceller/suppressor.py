@@ -16,6 +16,7 @@ from rtlms.canceller.residual_echo import learn_terms, model_residual, scale_to_
 from rtlms.canceller.sizes import HOP, hop_frames
 from rtlms.canceller.spectra import HEARD, PREDICTED, WHITE, ShortTimeSpectra
 from rtlms.canceller.state import RECORD, ROWS
+from rtlms.dsp.compiled import Compiled, compiled
 from rtlms.dsp.decibels import decibels
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.simd import flush_denormals, restore_denormals
@@ -30,54 +31,31 @@ FULL = 3
 FITS, MISFITS = HOP.count(0.05), HOP.count(0.15)
 
 
-@kernel
-def _step(
-    frame: Spectrum,
-    played: float,
-    placed: bool,
-    own: Spectrum,
-    terms: Floats,
-    edges: NDArray[np.intp],
-    minima: Floats,
-    cosines: Floats,
-    s: Floats,
-    records: NDArray[np.void],
-) -> None:
-    mode, now, mic = flush_denormals(), records[0], frame[HEARD]
-    now.sounding_hops = now.sounding_hops + 1 if mic[1] != 0 else 0
-    judge_fit(mic, frame[PREDICTED], s, now)
-    subtract(mic, frame[PREDICTED], own[_CORRECTION], own[_ERROR], s, now)
-    if now.sounding_hops >= FULL:
-        track_noise(minima, s, now)
-    model_residual(terms, edges, s, now)
-    now.blind = False
-    if placed:
-        follow_turn(s, now)
-    elif is_searching(now):
-        cover_first_sound(played, s, now)
-    scale_to_hop(s, now)
-    detect_talker(cosines, now.blind > 0 or now.noise_hops < ROUGH, s, now)
-    suppress(mic, own[_ERROR], frame[WHITE], own[_REMOVED], s, now)
-    if placed and not now.doubt_left:
-        learn_terms(terms, edges, s, now)
-    restore_denormals(mode)
-
-
-class Suppressor:
+@compiled
+class Suppressor(Compiled):
     """One microphone's."""
+
+    _spectra: ShortTimeSpectra
+    _reference: ReferenceSpectra
+    _s: Floats
+    _own: Spectrum
+    _terms: Floats
+    _edges: NDArray[np.intp]
+    _minima: Floats
+    _cosines: Floats
+    _records: NDArray[np.void]
 
     def __init__(self, samplerate: int, settings: Settings, playback: Playback) -> None:
         self._hop, self._spectra = hop_frames(samplerate), ShortTimeSpectra(samplerate)
         window = self._spectra.window
         self._reference = ReferenceSpectra(playback, settings, window, self._hop)
         bins, bin_hz = len(window) // 2 + 1, samplerate / len(window)
-        edges = residual_echo.band_edges(bins, bin_hz)
-        terms = np.outer(residual_echo.FIRST_TERMS, np.ones(len(edges) - 1))
+        self._edges = residual_echo.band_edges(bins, bin_hz)
+        self._terms = np.outer(residual_echo.FIRST_TERMS, np.ones(len(self._edges) - 1))
         self._s, self._own = np.zeros((ROWS, bins)), np.zeros((3, bins), np.complex64)
-        minima, records = np.full((noise.STRETCHES, bins), np.inf), np.zeros(1, RECORD)
-        cosines = near_end.combs(bins, bin_hz)
-        self._arrays = self._own, terms, edges, minima, cosines, self._s, records
-        self._now = now = records[0]
+        self._minima, self._records = np.full((noise.STRETCHES, bins), np.inf), np.zeros(1, RECORD)
+        self._cosines = near_end.combs(bins, bin_hz)
+        self._now = now = self._records[0]
         now["bin_hz"], now["quiet_hops"] = bin_hz, placement.ECHO_DELAY
         now["heard_share"], now["left_share"] = 1, placement.FIRST_LEFT
 
@@ -122,6 +100,30 @@ class Suppressor:
         clean: Floats,
     ) -> None:
         """Take the hop that ends at the frame `now`, and set `clean` to the one before it."""
-        played = self._reference.step(now, predictor, placed, self._s)
-        _step(self._spectra.analyse(mic, echo), played, placed, *self._arrays)
-        self._spectra.take_out(self._own[_REMOVED], clean)
+        self._reference.advance(now, predictor)
+        self._step(now // self._hop, mic, echo, placed, clean)
+
+    @kernel
+    def _step(self, hops: int, hop: Floats, echo: Floats, placed: bool, clean: Floats) -> None:
+        s, own, terms, edges, now = self._s, self._own, self._terms, self._edges, self._records[0]
+        mode, frame = flush_denormals(), self._spectra.spectra
+        played, mic = self._reference.fill(hops, placed, s), frame[HEARD]
+        self._spectra.analyse(hop, echo)
+        now.sounding_hops = now.sounding_hops + 1 if mic[1] != 0 else 0
+        judge_fit(mic, frame[PREDICTED], s, now)
+        subtract(mic, frame[PREDICTED], own[_CORRECTION], own[_ERROR], s, now)
+        if now.sounding_hops >= FULL:
+            track_noise(self._minima, s, now)
+        model_residual(terms, edges, s, now)
+        now.blind = False
+        if placed:
+            follow_turn(s, now)
+        elif is_searching(now):
+            cover_first_sound(played, s, now)
+        scale_to_hop(s, now)
+        detect_talker(self._cosines, now.blind > 0 or now.noise_hops < ROUGH, s, now)
+        suppress(mic, own[_ERROR], frame[WHITE], own[_REMOVED], s, now)
+        if placed and not now.doubt_left:
+            learn_terms(terms, edges, s, now)
+        restore_denormals(mode)
+        self._spectra.take_out(own[_REMOVED:], clean)

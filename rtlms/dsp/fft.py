@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numba import from_dtype, types
+from numpy.typing import DTypeLike
 from rocket_fft import c2r, dct, r2c
 
 from rtlms.arrays import Floats, Spectrum
@@ -20,8 +21,10 @@ _ROWS = np.array([1])
 _OTHER = {np.dtype(a): np.dtype(b) for a, b in ("fF", "Ff", "dD", "Dd")}
 
 
-def complex_type(real: Any) -> np.dtype[Any]:
-    return np.result_type(real, np.complex64)
+def room_for(rows: int, length: int, dtype: DTypeLike = np.float32) -> tuple[Floats, Spectrum]:
+    """Zeros for so many signals, and for their spectra."""
+    spectra = np.zeros((rows, length // 2 + 1), _OTHER[np.dtype(dtype)])
+    return np.zeros((rows, length), dtype), spectra
 
 
 @kernel

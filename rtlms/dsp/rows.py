@@ -39,6 +39,16 @@ copy: Any = intrinsic(_copy)
 clear: Any = intrinsic(_clear)
 
 
+@kernel
+def reverse(source: Floats, target: Floats) -> None:
+    """Turn each row back to front. The longer of the two has its extra columns at the start."""
+    length = min(source.shape[1], target.shape[1])
+    for row in range(len(source)):
+        old, new = source[row, -length:], target[row, -length:]
+        for n in range(length):
+            new[n] = old[np.uint64(length - 1 - n)]
+
+
 @kernel(reorder=True)
 def total(values: Floats) -> float:
     result = 0.0

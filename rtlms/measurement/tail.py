@@ -1,7 +1,6 @@
 """How much of the residual is echo that outlasts the taps."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +39,7 @@ def measure_tail(now: Interval, m: int, alone: Floats, noise: float) -> Tail:
     if not (left := float(residual @ residual)):
         return Tail()
     windows = np.array(timebase.windows) - min(timebase.windows)
-    earliest = replace(timebase, windows=(min(timebase.windows),))
+    earliest = timebase._replace(windows=(min(timebase.windows),))
     played = earliest.read(now.reference.read, start - windows.max() - taps - beyond, now.stop)
     shares = shares_by_lag(played, residual, rate)
     for window in windows:

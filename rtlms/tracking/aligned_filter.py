@@ -1,7 +1,6 @@
 """The filter, fed with the reference as the timebase aligns it. Only this module touches either."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
 #: stream never waits long. It may always cover this many seconds.
 CATCH_UP_WORK, MIN_CATCH_UP_S = 2.5e9, 0.4
 #: What the filter costs, as `Work` counts it: for each second, and for each frame of each tap.
-SECOND_COST, TAP_COST = 1e6, 1 / 120
+SECOND_COST, TAP_COST = 4e5, 1 / 160
 
 
 class Bookmark(NamedTuple):
@@ -170,7 +169,7 @@ class AlignedFilter:
             return
         self.move_window(lag - round(self.lag))
         if not self.settings.frozen:
-            self._timebase = replace(self._timebase, windows=(0,))
+            self._timebase = self._timebase._replace(windows=(0,))
             self._create(self.settings)
 
     def set_windows(self, lags: list[int]) -> None:
@@ -179,7 +178,7 @@ class AlignedFilter:
         starts, weights = [each.start for each in self.windows], self.save().weights
         parts = dict(zip(starts, np.split(weights, len(starts), axis=1), strict=True))
         self.retime(lags[0] - starts[0])
-        self._timebase = replace(self._timebase, windows=tuple(lag - lags[0] for lag in lags))
+        self._timebase = self._timebase._replace(windows=tuple(lag - lags[0] for lag in lags))
         self._create(self.settings)
         empty = np.zeros_like(parts[starts[0]])
         self._filter.weights = np.concatenate([parts.get(lag, empty) for lag in lags], axis=1)

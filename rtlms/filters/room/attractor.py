@@ -14,7 +14,7 @@ import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.compiled import Compiled, compiled
-from rtlms.dsp.fft import forward, inverse
+from rtlms.dsp.fft import forward, inverse, room_for
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.rows import dot, ranked, smooth
 from rtlms.filters.room.sizes import EPOCH, Sizes
@@ -54,7 +54,7 @@ class Attractor(Compiled):
         self._window = np.hanning(sizes.bins // SMOOTH_PARTS * 2 + 3)
         self._window_sums = np.convolve(np.ones(sizes.bins), self._window, "same")
         self._logs, self._gains = np.zeros((2, sizes.bins))
-        self._even, self._spectra = sizes.frames(sizes.references, sizes.padded)
+        self._even, self._spectra = room_for(sizes.references, sizes.padded, sizes.dtype)
 
     @kernel
     def forget(self) -> None:

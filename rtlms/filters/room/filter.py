@@ -1,7 +1,7 @@
 """The class that holds the default filter's parts together."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from rtlms.arrays import Floats
+from rtlms.dsp.rows import reverse
 from rtlms.filters.base import AdaptiveFilter, Checkpoint, Uncertainty, check_count
 from rtlms.filters.room.kalman import Covariance
 from rtlms.filters.room.microphone import Microphone
+from rtlms.filters.room.misalignment import MISALIGNMENT
 from rtlms.filters.room.sizes import Sizes
 
 #: Unless told otherwise a group spans this long, or less where that would make too few.
@@ -30,6 +32,11 @@ REUSE_WORTH = 0.5
 def _threads(process: int) -> ThreadPoolExecutor:
     """One pool for each process, as a forked one has none of its parent's threads."""
     return ThreadPoolExecutor(THREADS, f"rtlms-filter-{process}")
+
+
+def _process(share: list[Microphone], reference: Floats, mic: Floats, frozen: bool) -> None:
+    for each in share:
+        each.process(reference, mic, frozen)
 
 
 class RoomVPGRZA(AdaptiveFilter):
@@ -62,16 +69,13 @@ class RoomVPGRZA(AdaptiveFilter):
         self._mics = [Microphone(sizes, m) for m in range(self.mics)]
 
     def adapt(self, reference: Floats, mic: Floats) -> Floats:
-        def process(share: Sequence[Microphone]) -> None:
-            for each in share:
-                each.process(reference, mic, bool(self.frozen))
-
-        work = self.references * self.taps * mic.size
-        count = max(int(min(THREADS, self.mics, work / THREAD_WORK)), 1)
+        work, frozen = self.references * self.taps * mic.size, bool(self.frozen)
+        count = int(min(THREADS, self.mics, work / THREAD_WORK)) or 1
         others = [
-            _threads(os.getpid()).submit(process, self._mics[n::count]) for n in range(1, count)
+            _threads(os.getpid()).submit(_process, self._mics[n::count], reference, mic, frozen)
+            for n in range(1, count)
         ]
-        process(self._mics[::count])
+        _process(self._mics[::count], reference, mic, frozen)
         for each in others:
             each.result()
         return mic
@@ -79,21 +83,26 @@ class RoomVPGRZA(AdaptiveFilter):
     cancel = adapt
 
     def get_path(self) -> Floats:
-        return np.array([mic.foreground.weights[:, : -self.taps - 1 : -1] for mic in self._mics])
+        path = np.empty((self.mics, self.references, self.taps), self.dtype)
+        for m, mic in enumerate(self._mics):
+            reverse(mic.foreground.weights, path[m])
+        return path
 
     def set_path(self, path: Floats) -> None:
         for mic, weights in zip(self._mics, path, strict=True):
             mic.set_weights(weights[:, ::-1])
 
     def step_and_attraction(self) -> tuple[Floats, Floats]:
-        filters = (mic.foreground for mic in self._mics)
-        steps, pulls = np.array([(each.step, each.groups.attraction) for each in filters]).T
-        return steps, pulls
+        filters = [mic.foreground for mic in self._mics]
+        steps, pulls = [each.step for each in filters], [each.groups.attraction for each in filters]
+        return np.array(steps), np.array(pulls)
 
     def uncertainty(self) -> Uncertainty:
-        known = [mic.foreground.covariance for mic in self._mics]
-        groups = np.array([each.variance for each in known]).reshape(self.mics, self.references, -1)
-        return Uncertainty(np.array([each.misalignment for each in known]), groups[..., ::-1])
+        filters = [mic.foreground for mic in self._mics]
+        groups = [each.groups.variance.reshape(self.references, -1)[:, ::-1] for each in filters]
+        return Uncertainty(
+            np.array([each.spectra[MISALIGNMENT] for each in filters]), np.array(groups)
+        )
 
     def save(self) -> Checkpoint:
         return Checkpoint(self.weights, [mic.foreground.covariance for mic in self._mics])

@@ -4,7 +4,7 @@ import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.compiled import Compiled, compiled
-from rtlms.dsp.fft import forward
+from rtlms.dsp.fft import forward, room_for
 from rtlms.dsp.fir import CHUNK
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.rows import clear, copy
@@ -55,7 +55,7 @@ class Microphone(Compiled):
         self._echo, self._recent = np.zeros(sizes.block, sizes.dtype), np.zeros(3)
         window = np.hanning(2 * sizes.block + 2)[1:-1]
         self._window = (window / np.linalg.norm(window)).astype(sizes.dtype)
-        self._frames, self._spectra = sizes.frames(2 * sizes.references + 2, len(window))
+        self._frames, self._spectra = room_for(2 * sizes.references + 2, len(window), sizes.dtype)
 
     @property
     def foreground(self) -> KalmanFilter:

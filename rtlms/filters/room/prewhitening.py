@@ -13,7 +13,7 @@ import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.compiled import Compiled, compiled
-from rtlms.dsp.fft import forward, inverse
+from rtlms.dsp.fft import forward, inverse, room_for
 from rtlms.dsp.fir import CHUNK, correlate
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.rows import total
@@ -73,9 +73,9 @@ class Whitener(Compiled):
 
     def __init__(self, sizes: Sizes, reference: ReferenceBuffer) -> None:
         self._sizes, self._reference = sizes, reference
-        self._shape, self._lags = np.zeros((1, sizes.bins), complex), np.zeros((1, 2 * sizes.block))
+        self._lags, self._shape = room_for(1, 2 * sizes.block, float)
         self._predictors = np.zeros((2, sizes.order))
-        self._taps, self._spectrum = sizes.frames(1, 2 * sizes.block)
+        self._taps, self._spectrum = room_for(1, 2 * sizes.block, sizes.dtype)
         span = sizes.block + 2 * BATCH
         self.white = aligned_zeros((sizes.references, sizes.padded + span + CHUNK), sizes.dtype)
         shape = sizes.references, sizes.padded // LANES + span, LANES

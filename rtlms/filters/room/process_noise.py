@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.compiled import Compiled, compiled
-from rtlms.dsp.fft import forward
+from rtlms.dsp.fft import forward, room_for
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.rows import clear
 from rtlms.filters.room.misalignment import MISALIGNMENT, REDUCTION
@@ -41,7 +41,7 @@ class UpdateCorrelation(Compiled):
     _reductions: Floats
 
     def __init__(self, sizes: Sizes) -> None:
-        _, self._change = sizes.frames(sizes.references, sizes.padded)
+        _, self._change = room_for(sizes.references, sizes.padded, sizes.dtype)
         shares = np.linspace(0, 1, min(BANDS, sizes.taps // 32) + 2) ** 1.7
         self._edges = np.outer((self._change.shape[1], sizes.bins), shares).round().astype(np.intp)
         self._older = np.zeros((2, *self._change.shape), complex)

@@ -4,7 +4,6 @@ import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.compiled import Compiled, compiled
-from rtlms.dsp.fft import complex_type
 from rtlms.dsp.fir import CHUNK
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.rows import clear, copy
@@ -39,7 +38,9 @@ class ReferenceBuffer(Compiled):
         length, far = self.start + sizes.block + 2 * CHUNK, (sizes.taps - 1) // sizes.block
         self.signal = np.zeros((sizes.references, length), sizes.dtype)
         self.psds = np.zeros((sizes.references, sizes.partitions, sizes.bins), np.float32)
-        self.spectra = np.zeros((sizes.references, far, sizes.bins), complex_type(sizes.dtype))
+        self.spectra = np.zeros(
+            (sizes.references, far, sizes.bins), np.result_type(sizes.dtype, 1j)
+        )
         self.stationarity, self._mean = np.zeros(sizes.bins), np.zeros(sizes.bins)
         self.silent, self.began_silent, self._zeros = True, True, self.start
 

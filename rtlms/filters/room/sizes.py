@@ -1,13 +1,10 @@
 """The lengths that the default filter's parts agree on."""
 
-import numpy as np
 from numpy.typing import DTypeLike
 
-from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.compiled import Compiled, compiled
-from rtlms.dsp.fft import complex_type
 from rtlms.dsp.fft_sizes import fast_size
-from rtlms.dsp.simd import LANES, aligned_zeros
+from rtlms.dsp.simd import LANES
 from rtlms.dsp.smoothing import Cadence
 
 #: The whitener and the spectra are renewed after each block of about this length. A filter that is
@@ -44,8 +41,3 @@ class Sizes(Compiled):
         self.padded = -(-taps // (group * LANES)) * group * LANES
         self.groups, self.bins = references * self.padded // group, block + 1
         self.partitions, self.block_s = taps // block + 1, block / samplerate
-
-    def frames(self, rows: int, length: int) -> tuple[Floats, Spectrum]:
-        """Room for so many signals and their spectra."""
-        spectra = np.zeros((rows, length // 2 + 1), complex_type(self.dtype))
-        return aligned_zeros((rows, length), self.dtype), spectra

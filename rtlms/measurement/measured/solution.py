@@ -76,7 +76,7 @@ def _tracked(take: Take) -> Start | None:
         length = max(each + taps - max(w for w in windows if w <= each) for each in offsets)
     ppm = take.estimate.drift_ppm or estimate.drift_ppm or 0.0
     timebase = estimate.timebase.moved(estimate.frame, slope=ppm / 1e6)
-    return Start(Grid(lead.samplerate, length), replace(timebase, windows=tuple(windows)), lead.mic)
+    return Start(Grid(lead.samplerate, length), timebase._replace(windows=tuple(windows)), lead.mic)
 
 
 def _fits_layout(before: Solution, take: Take, tracked: Start | None) -> bool:

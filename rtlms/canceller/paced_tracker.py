@@ -1,7 +1,7 @@
 """Tracking, given a bounded amount of work in each hop.
 
-Usually it is a step behind the microphone, or an interval once the path has settled. While it
-searches or catches up it falls further behind, and the echo is predicted from what it knew last.
+Usually it is a step behind the microphone. While it searches or catches up it falls further behind,
+and the echo is predicted from what it knew last.
 """
 
 from collections import deque
@@ -15,7 +15,7 @@ from rtlms.dsp.buffer import SampleBuffer
 from rtlms.dsp.work import Work
 from rtlms.settings import INTERVALS_A_SECOND, MAX_DELAY_MS, Settings
 from rtlms.tracking.aligned_filter import Bookmark
-from rtlms.tracking.interval import INTERVAL, INTERVAL_STEPS, STEPS_A_SECOND, Interval, Predictor
+from rtlms.tracking.interval import INTERVAL, STEPS_A_SECOND, Interval, Predictor
 from rtlms.tracking.tracker import Tracker
 
 #: A hop's work is so much for each of its frames, as `Work` counts it, and at least that much,
@@ -23,8 +23,6 @@ from rtlms.tracking.tracker import Tracker
 WORK, LEAST_WORK, LEAST_SPEED = 640, 102_400, 4
 #: Once it is further behind than this, the work grows in proportion, so that it always catches up.
 BEHIND_S = 3.0
-#: From this age on a path that fits changes too little to be worth renewing at every step.
-SETTLED = INTERVAL.count(4)
 #: A path is returned to as it was this long before it last fitted.
 BOOKMARKS = INTERVAL.count(0.3)
 #: A queue that is stuck is dropped if no echo has shown in so much sound.
@@ -47,7 +45,6 @@ class PacedTracker:
         self._queue = QueueWatch(playback, samplerate, self._hop)
         self._resumes_at: int | None = None
         self._found = False  # ever: a window that was only tried predicts nothing
-        self._leisurely, self._budget = False, self._usual_budget()
         self._missing = 0  # active intervals since an echo was last there
         #: The last interval that was tracked.
         self.interval: Interval | None = None
@@ -62,7 +59,8 @@ class PacedTracker:
         self._mic.append(mic)
         self._queue.step(self._mic.stop)
         hurry = max((self._mic.stop - self._mic.start) / (BEHIND_S * self._rate), 1.0)
-        spent, budget = 0.0, hurry * self._budget
+        usual = max(LEAST_WORK, self._hop * max(WORK, LEAST_SPEED * self._tracker.frame_cost))
+        spent, budget = 0.0, hurry * usual
         while not spent or spent + self._cost <= budget:
             spent, self._cost = spent + self._cost, next(self._work)
             if not self._cost:
@@ -78,8 +76,7 @@ class PacedTracker:
         """Yields a cost of zero while it waits for sound."""
         steps = played = 0
         while True:
-            due = steps + (INTERVAL_STEPS if self._leisurely and self._fits() else 1)
-            start, stop = self._mic.start, due * self._rate // STEPS_A_SECOND
+            start, stop = self._mic.start, (steps + 1) * self._rate // STEPS_A_SECOND
             if stop > min(self._mic.stop, self._playback.stop):
                 yield 0
                 continue
@@ -91,22 +88,12 @@ class PacedTracker:
             mic = self._mic.excerpt().raw(start, stop)
             yield from self._tracker.process_in_pieces(reference.T, mic.T)
             self._mic.forget(stop)
-            steps, played, self._leisurely = due, stop, False
+            steps, played = steps + 1, stop
             if self.interval and self.interval is not before:
                 played += self._review(self.interval)
-                self._leisurely = self._is_settled(self.interval, stop)
 
     def _take(self, interval: Interval) -> None:
-        self.interval, self._budget = interval, self._usual_budget()
-
-    def _usual_budget(self) -> float:
-        return max(LEAST_WORK, self._hop * max(WORK, LEAST_SPEED * self._tracker.frame_cost))
-
-    def _is_settled(self, interval: Interval, stop: int) -> bool:
-        """Whether the next interval may wait until it is whole, and be done in one hop."""
-        quick = (interval.stop - interval.start) * self._tracker.frame_cost < self._budget
-        steady = interval.age > SETTLED and not (interval.changing or interval.disturbed)
-        return quick and steady and interval.stop == stop
+        self.interval = interval
 
     def _review(self, interval: Interval) -> int:
         """After each interval. Returns the frames by which the reference was slipped."""

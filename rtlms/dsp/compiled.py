@@ -10,8 +10,8 @@
 
 The annotated fields lie in memory that Python and kernels share. Each is a `float`, an `int` or a
 `bool`, which start at zero; a C-contiguous array; or another such object. A field keeps the type
-that it first had. A kernel may assign numbers and swap two objects, and Python may assign anything
-that no kernel swaps. Other attributes are Python's alone.
+that it first had. A kernel may assign numbers and swap two objects of one class. Python may assign
+anything that no kernel swaps. Other attributes are Python's alone.
 Numba's own `jitclass` would do as much, but cannot be cached.
 """
 
@@ -73,8 +73,8 @@ def compiled(owner: Class) -> Class:
     fields = [(name, _NUMBERS.get(hint, _Slot)) for name, hint in hints.items()]
     owner._Memory = type("Memory", (ctypes.Structure,), {"_fields_": fields})
     for name, hint in hints.items():
-        is_object = getattr(hint, "__base__", None) is Compiled
-        field = _number if hint in _NUMBERS else _Object if is_object else _Array
+        twins = getattr(hint, "__base__", None) is Compiled and [*hints.values()].count(hint) > 1
+        field = _number if hint in _NUMBERS else _Swappable if twins else _Reference
         setattr(owner, name, field(name))
     return owner
 
@@ -83,8 +83,8 @@ def _number(name: str) -> property:
     return property(attrgetter(f"_memory.{name}"), lambda self, x: setattr(self._memory, name, x))
 
 
-class _Array:
-    """Having no `__get__`, such a field is read as quickly as any attribute."""
+class _Reference:
+    """An array or an object. Having no `__get__`, it is read as quickly as any attribute."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -97,22 +97,21 @@ class _Array:
         vars(instance)[self._name] = value
 
     def _words(self, value: Any) -> tuple[int, ...]:
+        if isinstance(value, Compiled):
+            return (value._address,)
         if not (value.flags.c_contiguous and value.flags.writeable):
             raise TypeError(f"{self._name} must be contiguous and writeable.")
         return value.ctypes.data, *value.shape
 
 
-class _Object(_Array):
-    """A kernel may have swapped it with another field, so it is looked up by its address."""
+class _Swappable(_Reference):
+    """A kernel may have swapped it with another of its class, so it is found by its address."""
 
     def __get__(self, instance: Compiled, _: type) -> Any:
         address, own = getattr(instance._memory, self._name)[0], vars(instance)[self._name]
         if own._address == address:
             return own
         return next(o for o in vars(instance).values() if getattr(o, "_address", 0) == address)
-
-    def _words(self, value: Any) -> tuple[int, ...]:
-        return (value._address,)
 
 
 def _kind(value: Any) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.fft import add_correlation, forward, inverse
-from rtlms.dsp.fft_sizes import even_size
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.rows import clear, copy
 from rtlms.dsp.simd import LANES, load, store, zeros
@@ -53,7 +53,7 @@ def convolve(reference: Floats, weights: Floats) -> Floats:
     (mics, references, taps), length = weights.shape, reference.shape[-1]
     signals = np.ascontiguousarray(reference, np.float32).reshape(-1, references, length)
     frames, count = length - taps + 1, len(signals)
-    size = even_size(frames - (-taps // PARTS))
+    size = 16 * fast_size((frames + taps // PARTS) // 16 + 1)  # factors of two are the quickest
     rows = np.empty(((count + mics) * references * PARTS + count * mics, size), np.float32)
     spectra = np.empty((len(rows), size // 2 + 1), np.complex64)
     echo = np.empty((count * mics, frames), np.float32)

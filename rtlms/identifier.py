@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from operator import is_
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,17 +13,22 @@ from rtlms.analysis.groups import active_groups
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.errors import UsageError
+from rtlms.filters.registry import create_filter
 from rtlms.findings.audit import AUDIT_CODES, word_audit
 from rtlms.findings.board import Board
 from rtlms.findings.echo import EchoWatch
 from rtlms.findings.signals import SignalWatch
-from rtlms.measurement.audit.audit import Audit
 from rtlms.measurement.audit.signal import ProcessedSignal, levels_db
+from rtlms.measurement.bands import Bands
 from rtlms.measurement.measurement import Measurement
+from rtlms.measurement.talk import TalkDetector
 from rtlms.settings import Settings, check_stream
 from rtlms.snapshot import Coefficients, Event, Metrics, MicState, Snapshot
 from rtlms.tracking.interval import Interval, Levels
 from rtlms.tracking.tracker import Tracker
+
+if TYPE_CHECKING:
+    from rtlms.measurement.audit.audit import Audit
 
 #: The settings that `warm_up` has been through.
 _WARM: set[str] = set()
@@ -171,7 +177,13 @@ class Identifier:
         now = self._tracker.estimate().frame
         self._echoes = EchoWatch(now, self._run, self._board, self._mic_channels)
         self._board.withdraw(now, AUDIT_CODES)
-        self._audits = [Audit(self.samplerate, m, self._run, now) for m in range(self.processed)]
+        self._audits: list[Audit] = []
+        if self.processed:
+            from rtlms.measurement.audit import audit  # slow to import
+
+            self._audits = [
+                audit.Audit(self.samplerate, m, self._run, now) for m in range(self.processed)
+            ]
 
     def _take(self, interval: Interval) -> None:
         timebase = interval.estimate.timebase
@@ -200,9 +212,13 @@ def warm_up(settings: Settings | None = None) -> None:
     if repr(small) in _WARM:
         return
     samplerate = 8000
-    noise = np.random.default_rng(0).normal(0, 0.1, samplerate * 6 // 10).astype(np.float32)
+    noise = np.random.default_rng(0).normal(0, 0.1, samplerate).astype(np.float32)
     identifier = Identifier(samplerate, small)
     identifier.process(noise, np.tanh(10 * noise))
     identifier.flush()
+    # That leaves those that follow drift, a move, and a talker who turns out to be echo.
     shifted(noise, 0.5, 1)
+    (adaptive := create_filter(small, samplerate)).process(noise[:2], noise[:2])
+    adaptive.learn_faster(1.0)
+    TalkDetector(bands := Bands(samplerate, 65)).correct(np.ones((4, bands.count)))
     _WARM.add(repr(small))

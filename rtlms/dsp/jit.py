@@ -27,6 +27,9 @@ class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]
     Numba would optimise it and make machine code of it again at each level of calls.
     """
 
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
         """Left to the caller."""
 
@@ -96,6 +99,7 @@ def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = Fal
             "fastmath": _REORDER if reorder else False,
             "forceinline": inline,
             "no_cfunc_wrapper": True,
+            "no_rewrites": True,
             "_nrt": False,
         }
         dispatcher = Kernel(function, {}, options)

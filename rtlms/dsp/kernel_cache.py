@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from llvmlite import binding
 from numba.core import caching
 from numba.core.runtime import rtsys
 
@@ -105,5 +106,9 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
             return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        # Numba would store the code a second time, for other kernels to link, and parse it at
+        # every start. They link the kernel's twin, so the entry point's name will do.
+        entry = f'define void @"{data.fndesc.llvm_cpython_wrapper_name}"() {{ ret void }}'
+        data.library._shared_module = binding.parse_assembly(entry)
         with suppress(OSError):  # a full disk costs the next start some time, and nothing else
             super().save_overload(sig, data)

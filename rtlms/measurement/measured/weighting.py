@@ -90,7 +90,7 @@ class Weighting:
         if self._swept and not self._cold:
             heard, usual = grid.power(mic), floor + allowed
             self._talker = hidden_talker(power, heard, usual, leverage, grid.samplerate)
-            self.weights = np.minimum(self.weights, 1 / (self._talker + self._least))
+            np.minimum(self.weights, 1 / (self._talker + self._least), out=self.weights)
 
     def exposure(
         self, regressors: Regressors, mic: Spectrum, residual: Spectrum, kept: Floats

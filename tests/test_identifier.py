@@ -154,9 +154,10 @@ def test_streams_past_the_limits_are_refused(rate, references, mics, tail_ms):
 def test_warming_up_loads_every_kernel_that_a_stream_needs():
     """One that is first needed in mid-stream would stall a live run."""
     code = """
-import gc, numba, numpy as np
+import gc, numpy as np
+from rtlms.dsp.jit import Kernel
 from rtlms.identifier import warm_up
-from scenes import calls
+from scenes import calls, faults
 from tests import test_identifier
 def loaded():
     kernels = [each for each in gc.get_objects() if type(each) is Kernel]
@@ -165,7 +166,11 @@ warm_up()
 before, (reference, mic) = loaded(), test_identifier.eventful(-60)
 calls.identify(np.c_[reference, np.roll(reference, 999)], np.c_[mic, mic], block=333)
 calls.identify(reference, mic)
-assert loaded() == before, loaded() - before
+for call in map(faults.draw, range(20)):
+    calls.identify(call.reference, call.mic, rate=call.samplerate)
+sweep = np.sin(900 * np.exp(np.arange(24_000) / 7500)) * (np.arange(24_000) < 19_000)
+calls.identify(sweep, calls.echo_of(sweep) + calls.noise(3) / 1000)
+assert before and loaded() == before, loaded() - before
 """
     subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)
 

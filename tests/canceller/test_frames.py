@@ -152,8 +152,9 @@ def test_a_recording_gets_the_cancellers_own_output_in_step_with_the_microphone(
     blocks = (slice(at, at + block) for at in range(0, len(mic), block))
     pieces = [canceller.process(played[each, None], mics[each]) for each in blocks]
     clean = np.concatenate([*pieces, canceller.flush()])
+    then_silence = np.pad(played, (0, frames(0.03)))  # as `flush` plays, or tracking would wait
     for column, heard in zip(clean.T, mics.T, strict=True):
-        np.testing.assert_array_equal(column, cancel(played, heard, RATE).clean)
+        np.testing.assert_array_equal(column, cancel(then_silence, heard, RATE).clean)
 
 
 def test_a_recording_whose_microphone_leads_is_cancelled_too():

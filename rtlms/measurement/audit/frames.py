@@ -15,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy.fft import next_fast_len, rfft
 from scipy.ndimage import uniform_filter1d
 
 from rtlms.arrays import Floats, Spectrum
+from rtlms.dsp.fft import rfft
+from rtlms.dsp.fft_sizes import even_size
 from rtlms.dsp.smoothing import Cadence
 
 FRAME = Cadence(0.02)
@@ -69,7 +70,7 @@ class Powers(NamedTuple):
 
 class Framer:
     def __init__(self, samplerate: int) -> None:
-        self.size = 2 * int(next_fast_len(round(WINDOW_S * samplerate / 2), real=True))
+        self.size = even_size(2 * round(WINDOW_S * samplerate / 2))
         window = np.hanning(self.size + 2)[1:-1]
         self._window = (window / np.sqrt(window @ window * self.size / 2)).astype(np.float32)
         first, last = (round(hz * self.size / samplerate) for hz in CELLS_HZ)
@@ -80,8 +81,9 @@ class Framer:
 
     def spectra(self, signal: Floats, starts: NDArray[np.int_]) -> Spectrum:
         """(frames, bins), whose squares sum to each frame's power."""
-        spectra: Spectrum = rfft(sliding_window_view(signal, self.size)[starts] * self._window)
-        return spectra
+        frames = sliding_window_view(signal, self.size)[starts]
+        frames *= self._window
+        return rfft(frames)
 
     def cross_spectrum(self, mic: Spectrum, echo: Spectrum, output: Spectrum) -> Spectrum:
         """Of the output against the microphone and the residual, all whitened."""
@@ -135,13 +137,13 @@ class Framer:
 
 
 def _power(spectra: Spectrum) -> Floats:
-    return np.square(spectra.real, dtype=float) + np.square(spectra.imag, dtype=float)
+    return np.square(np.abs(spectra), dtype=float)
 
 
 def _whitened(spectra: Spectrum) -> Spectrum:
     size = np.abs(spectra)
     floor = np.sqrt(WHITENING_FLOOR) * size.mean(axis=1, keepdims=True) + 1e-30
-    return np.asarray(spectra / (size + floor))
+    return np.asarray(spectra * (1 / (size + floor)))  # quicker than a complex division
 
 
 def _spread(power: Floats) -> Floats:

@@ -7,11 +7,12 @@ the one if it is echo, and stands out in the other if it is a talker or the room
 from collections import deque
 
 import numpy as np
-from scipy.fft import irfft, next_fast_len, rfft
 
 from rtlms.alignment.phase_transform import phase_transform
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.buffer import Excerpt
+from rtlms.dsp.fft import irfft, rfft
+from rtlms.dsp.fft_sizes import fast_size
 from rtlms.dsp.work import finish
 
 #: The latencies that are searched. A file that was begun later than the microphone's is early.
@@ -30,7 +31,8 @@ OVERSAMPLING = 8
 def _sigmas(correlation: Floats) -> Floats:
     """In standard deviations, taken from the median so that the peak itself does not count."""
     size = np.abs(correlation)
-    spread = max(1.48 * float(np.median(size)), 1e-3 * float(size.max()), 1e-30)
+    median = np.partition(size, middle := len(size) // 2)[middle]
+    spread = max(1.48 * float(median), 1e-3 * float(size.max()), 1e-30)
     return np.asarray(size / spread)
 
 
@@ -57,7 +59,7 @@ class Latency:
         heard = np.nan_to_num(output.read(start + first, start + inputs.shape[1] + last))
         if not (heard.any() and inputs.any()):
             return False
-        size = next_fast_len(heard.shape[1], real=True)
+        size = fast_size(heard.shape[1])
         x, y = (finish(phase_transform(each, self._rate)).sum(axis=0) for each in (inputs, heard))
         correlation = irfft(rfft(y, size) * rfft(x, size).conj(), size)[: last - first + 1]
         # Where only a part of either signal has sound, chance is larger at the lags that meet it.

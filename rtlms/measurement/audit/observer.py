@@ -7,6 +7,7 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.dsp.buffer import Excerpt
+from rtlms.dsp.rows import variance
 from rtlms.measurement.audit.frames import FRAME, Framer, Powers
 from rtlms.measurement.audit.latency import MAX_LATENCY_S, Latency
 from rtlms.measurement.audit.smoother import Signals, Smoother
@@ -84,7 +85,9 @@ class Observer:
             self._notes.append(_Note(now.start, now.stop, *flags, *powers))
         while len(self._notes) >= (1 if now.final else CHUNK + LOOKAHEAD):
             notes = [self._notes.popleft() for _ in range(min(CHUNK, len(self._notes)))]
-            tables.append(self._observe(notes, now, Excerpt(output.samples[[m]], output.start)))
+            tables.append(
+                self._observe(notes, now, Excerpt(output.samples[m : m + 1], output.start))
+            )
         return tables
 
     def _observe(self, notes: list[_Note], now: Interval, output: Excerpt) -> Floats:
@@ -126,7 +129,7 @@ class Observer:
         for note in notes:
             span = slice(note.start - first, note.stop - first)
             played = signals.played[:, span]
-            loudest = max(note.played, float(played.var(axis=1, dtype=float).sum()))
+            loudest = max(note.played, sum(map(variance, played)))
             if note.gap:
                 rows.append((0.0, 0.0, 0.0, 0.0, loudest))
                 continue
@@ -134,7 +137,7 @@ class Observer:
             spectra = self._scorer.spectra(d, e, r, played * signals.modelled)
             bands = self._bands.of(spectra, 0)
             fresh = bool(bands[ESTIMATE].sum() > FIRST_ECHO * self._talk.echo_peak)
-            power = float(r.var(dtype=float))
+            power = variance(r[0])
             label = self._talk.update(bands, power, fresh, note.changing and signals.modelled)
             rows.append((label.echo, label.talk, label.surprise, label.noise, loudest))
         return np.array(rows, float)
@@ -146,8 +149,11 @@ def _excerpt(
     """The samples under frames that begin at `starts`, and 1 for each frame that lacks none."""
     samples = output.read(starts[0], starts[-1] + size)[0]
     lacking, at = np.isnan(samples), starts - starts[0]
-    counts = np.r_[0, np.cumsum(lacking)]
     middles = starts + size // 2
-    whole = (counts[at + size] == counts[at]) & (middles >= output.start) & (middles < output.stop)
+    whole = (middles >= output.start) & (middles < output.stop)
+    if not lacking.any():
+        return samples - samples.mean(), whole.astype(float)
+    counts = np.r_[0, np.cumsum(lacking)]
+    whole &= counts[at + size] == counts[at]
     samples -= samples[~lacking].mean() if not lacking.all() else 0
     return np.nan_to_num(samples), whole.astype(float)

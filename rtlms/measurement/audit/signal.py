@@ -1,10 +1,13 @@
 """The processed signal as it arrives, kept until tracking has come as far."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rtlms.dsp.buffer import Excerpt, SampleBuffer
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.rows import variance
 from rtlms.errors import UsageError
 from rtlms.tracking.channels import MAX_SAMPLE
 from rtlms.tracking.interval import BUFFER_S
@@ -41,5 +44,5 @@ class ProcessedSignal:
 
 def levels_db(signal: Excerpt, start: int) -> list[float | None]:
     """Each channel's level from frame `start` on."""
-    powers = (float(each.var(dtype=float)) for each in signal.raw(start, signal.stop))
-    return [None if np.isnan(power) else decibels(power) for power in powers]
+    powers = map(variance, signal.raw(start, signal.stop))
+    return [None if math.isnan(power) else decibels(power) for power in powers]

@@ -99,7 +99,8 @@ class Measurement:
         self._delays_ms = self._present_delays_ms(now.estimate)
         if now.spectra:
             for m, mic in enumerate(self.mics):
-                searching = self.swept or not (mic.path.held or now.echoes[m].found or self.waited)
+                # The interval that ends in the first lock has had no estimate yet.
+                searching = self.swept or not (mic.path.held or self.waited)
                 bands = self._bands.of(now.spectra, m)
                 mic.update(now, bands, searching and now.active, self._delays_ms[m])
         else:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from rtlms.alignment.delay import ARRIVAL_SHARE
 from rtlms.alignment.echoes import echo_onsets
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
@@ -69,6 +70,12 @@ class HeldPath:
             peak = lag + start + int(np.abs(part).max(axis=0).argmax())
             found.append((peak * 1000 / self.samplerate, float(np.square(part, dtype=float).sum())))
         return found
+
+    @property
+    def first_arrival(self) -> int:
+        """Its lag."""
+        sizes = np.abs(self.taps[0]).max(axis=0)
+        return self.taps[1] + int((sizes >= ARRIVAL_SHARE * sizes.max()).argmax())
 
     @property
     def delay_ms(self) -> float:
@@ -156,6 +163,9 @@ class SteadyPath:
             shift = (new.delay_ms - old.delay_ms) * new.samplerate / 1000
         if moved and not young:
             self.differences.append(Difference("move", frame, left))
+            # A reflection may have become the largest tap. A jump takes the first arrival along.
+            if abs(new.first_arrival - old.first_arrival) < FARTHEST_MOVE_S * new.samplerate:
+                return
         shift -= timebase.slope * (new.estimate.frame - old.estimate.frame) if timebase else 0
         if abs(shift) >= (FARTHEST_MOVE_S * new.samplerate if moved or young else 1):
             self.differences.append(Difference("jump", frame, shift))

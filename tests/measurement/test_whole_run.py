@@ -157,3 +157,17 @@ def test_the_ledger_sums_as_a_plain_loop_does_in_flat_memory(count, seed):
     worst = max(counted[n : n + 10].mean() for n in range(len(counted) - 9))
     assert ledger.totals.worst.erle_db == pytest.approx(10 * np.log10(1e4 / worst), abs=0.3)
     assert len(ledger._open) < 700
+
+
+def test_the_echo_before_the_first_lock_is_no_near_end():
+    echo = echo_of(speech(2))
+    rows = identify(speech(2), echo + hiss(echo)).rows
+    assert {row.sounding for row in rows} <= {"echo", "nobody"}
+
+
+def test_a_reflection_that_becomes_the_largest_tap_is_a_move_and_no_dropout():
+    before, after = room(), 0.4 * room(seed=4)
+    after[np.abs(after).argmax() + frames(0.025)] = 2.5 * np.abs(after).max()
+    echoes = [echo_of(noise(8), path) for path in (before, after)]
+    echo = np.r_[echoes[0][: frames(4)], echoes[1][frames(4) :]]
+    assert identify(noise(8), echo + hiss(echo)).codes == {"path_moved"}

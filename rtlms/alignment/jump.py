@@ -1,5 +1,7 @@
 """A jump in the delay, found by looking for the known echo elsewhere in the microphone."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from rtlms.alignment.agreement import Agreement, compare
@@ -41,9 +43,15 @@ def agreement_of(echo: Floats, mic: Floats) -> Agreement:
 
 def _refine(echo: Floats, mic: Floats, passes: int) -> tuple[float, Agreement]:
     """The fraction of a sample that is left, and the agreement before the last pass refined it."""
-    expected, heard = rfft(np.stack((echo, mic)) * np.hanning(len(mic)).astype(np.float32))
-    turns, fraction = np.linspace(0, np.pi, len(heard)), 0.0
-    for _ in range(passes):
-        agreement, _ = compare(heard, expected * np.exp(-1j * turns * fraction).astype(heard.dtype))
+    expected, heard = rfft(np.array((echo, mic)) * _hann(len(mic)))
+    agreement, fraction = compare(heard, expected)[0], 0.0
+    for _ in range(passes - 1):
         fraction = min(max(fraction + agreement.lateness, -1.0), 1.0)
-    return fraction, agreement
+        turns = np.exp(-1j * np.linspace(0, np.pi * fraction, len(heard))).astype(heard.dtype)
+        agreement = compare(heard, expected * turns)[0]
+    return min(max(fraction + agreement.lateness, -1.0), 1.0), agreement
+
+
+@lru_cache(8)
+def _hann(frames: int) -> Floats:
+    return np.hanning(frames).astype(np.float32)

@@ -99,7 +99,9 @@ class Timebase(NamedTuple):
     def fold(self, weights: Floats, frame: int) -> tuple[Floats, int]:
         """Weights as a path on the reference's own samples at `frame`, and its first lag."""
         parts, pace = [], 1 / (1 - self.slope)
-        for window, part in zip(self.windows, np.split(weights, len(self.windows), 1), strict=True):
+        references = weights.shape[1] // len(self.windows)
+        for n, window in enumerate(self.windows):
+            part = weights[:, n * references : (n + 1) * references]
             lag = self.lag_at(frame) + window / pace
             parts.append(
                 (shifted(part, (round(lag) - lag) * pace, part.shape[2], pace), round(lag))

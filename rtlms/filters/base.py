@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from rtlms.arrays import Floats
 from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import total
 from rtlms.errors import RtlmsError, UsageError
 from rtlms.filters.trace import Trace, score
 
@@ -186,7 +187,7 @@ class AdaptiveFilter(ABC):
         if not self._shape:
             return self._early.copy()
         path = self.get_path()
-        if not np.isfinite(path).all():
+        if not math.isfinite(total(path.ravel())):
             raise self._diverged()
         return path.reshape(self._shape)
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import copy
 from rtlms.settings import INTERVAL_S
 from rtlms.snapshot import Stretch
 from rtlms.tracking.interval import INTERVAL
@@ -62,13 +64,26 @@ def erle_db(mic: float, residual: float) -> float | None:
     return decibels(mic / max(residual, LEAST_RESIDUAL * mic)) if mic > 0 else None
 
 
-def _seconds(entries: Floats) -> tuple[Floats, Floats, Floats]:
-    """The start, the end and the ERLE of each run of a second's echo-alone entries."""
-    time_s, _, mic, residual = entries[entries[:, 1] > 0, :4].T
-    size = min(SECOND, -(-len(time_s) // 2))
-    heard, left = (np.convolve(each, np.ones(size), "valid") for each in (mic, residual))
-    ratio = heard / np.maximum(left, LEAST_RESIDUAL * heard)
-    return time_s[: len(heard)] - INTERVAL_S, time_s[size - 1 :], decibels(ratio)
+_TIME, _ALONE, _MIC, _RESIDUAL = range(4)
+
+
+@kernel
+def _seconds(entries: Floats, size: int, alone: Floats, out: Floats) -> None:
+    """The start, the end and the ERLE as a ratio, of each run of `size` echo-alone entries."""
+    count = 0
+    for row in range(len(entries)):
+        if entries[row, _ALONE]:
+            copy(entries[row], alone[count])
+            count += 1
+    for first in range(out.shape[1]):
+        heard = left = 0.0
+        for row in range(first, first + size):
+            heard, left = heard + alone[row, _MIC], left + alone[row, _RESIDUAL]
+        out[0, first], out[1, first] = (
+            alone[first, _TIME] - INTERVAL_S,
+            alone[first + size - 1, _TIME],
+        )
+        out[2, first] = heard / max(left, LEAST_RESIDUAL * heard)
 
 
 class Ledger:
@@ -90,7 +105,7 @@ class Ledger:
         )
         if self._alone >= SETTLED or self._rows >= 10 * SETTLED:
             self._closed, entries = self.totals, self._open[: self._rows]
-            self._open = entries[entries[:, 1] > 0][1 - SECOND :].copy()
+            self._open = entries[entries[:, _ALONE] > 0][1 - SECOND :].copy()
             self._rows = self._alone = len(self._open)
             self._counted = 0 if self._closed.converged_s is None else self._alone
 
@@ -103,17 +118,21 @@ class Ledger:
         closed, entries = self._closed, self._open[: self._rows]
         worst, converged_s = closed.worst, closed.converged_s
         if self._alone >= (LEAST if converged_s is None else 2 * SECOND):
-            starts, ends, levels = _seconds(entries)
+            size = min(SECOND, -(-self._alone // 2))
+            starts, ends, ratios = seconds = np.empty((3, self._alone + 1 - size))
+            _seconds(entries, size, np.empty((self._alone, 4)), seconds)
             first = 0
             if converged_s is None:
+                levels = decibels(ratios)
                 usual_db = median(levels[len(levels) // 2 :].tolist())
                 first = int((levels >= usual_db - CONVERGED_DB).argmax())
                 converged_s = float(starts[first])
-            at = first + int(levels[first:].argmin())
-            if worst is None or levels[at] < worst.erle_db:
-                worst = Stretch(round(starts[at], 3), float(ends[at]), float(levels[at]))
+            at = first + int(ratios[first:].argmin())
+            least_db = decibels(float(ratios[at]))
+            if worst is None or least_db < worst.erle_db:
+                worst = Stretch(round(float(starts[at]), 3), float(ends[at]), least_db)
         if converged_s is None:
             return closed
         fresh = entries[self._counted :]
-        sums = fresh[fresh[:, 0] > converged_s].sum(axis=0) + closed.sums
+        sums = (fresh[:, _TIME] > converged_s) @ fresh + closed.sums
         return Totals(Entry(*sums.tolist()), worst, converged_s)

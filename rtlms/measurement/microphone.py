@@ -54,7 +54,7 @@ class MicMeasurement:
 
     @property
     def recent_erle_db(self) -> float | None:
-        return erle_db(*np.sum(self._recent, axis=0).tolist()) if self._recent else None
+        return erle_db(*map(sum, zip(*self._recent, strict=True))) if self._recent else None
 
     def diagnose(self) -> Diagnosis:
         gated, hindsight = self.presence.gated, self.hindsight

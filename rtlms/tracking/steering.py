@@ -55,7 +55,7 @@ class Steering:
 
     @property
     def found(self) -> tuple[bool, ...]:
-        return tuple(each.found for each in self.monitors)
+        return tuple([each.found for each in self.monitors])
 
     @property
     def drift_ppm(self) -> float | None:

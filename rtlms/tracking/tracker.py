@@ -82,7 +82,7 @@ class Tracker:
     @property
     def _reach(self) -> int:
         """How long a frame of the reference stays under the taps."""
-        return max([self._aligned.taps, *(each.stop for each in self._aligned.windows)])
+        return max([self._aligned.taps, *[each.stop for each in self._aligned.windows]])
 
     @property
     def frame_cost(self) -> float:

@@ -65,5 +65,6 @@ class Take:
         mic[: stop - self.start] = self.mic.raw(self.start, stop)[m]
         there = ~np.isnan(mic)
         whole = np.pad(there.reshape(-1, self.grid.hop).all(axis=1), 1)
-        mean = mic[there].mean() if there.any() else np.float32(0)
-        return np.where(there, mic - mean, 0), (whole[:-1] & whole[1:]).astype(np.float32)
+        np.copyto(mic, 0, where=~there)
+        mic -= mic.sum() / max(int(np.count_nonzero(there)), 1)
+        return np.multiply(mic, there, out=mic), (whole[:-1] & whole[1:]).astype(np.float32)

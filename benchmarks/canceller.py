@@ -7,6 +7,7 @@ recorded pairs. The status is 1 if a target is missed.
 """
 
 import argparse
+import itertools
 import sys
 import time
 from pathlib import Path
@@ -16,6 +17,7 @@ import soundfile
 import soxr
 
 from benchmarks import aec3, judges
+from benchmarks.replay import signals, timed
 from rtlms.canceller import EchoCanceller
 from rtlms.sources.simulated import synthetic
 from scenes import agent, standard
@@ -197,29 +199,38 @@ def frame_times(played, heard, rate):
     return 1000 * np.array(times)
 
 
-def timing(folder):
-    """A lock, a jump at 5 s, a move at 10 s, and from 20 s no echo, so that the search goes on.
+def eventful(folder, rate):
+    """A lock, a jump at 5 s, a move at 10 s, and from 20 s no echo, so that the search goes on."""
+    scene = standard.make("move", material(folder, 3 if rate == 48_000 else 0))
+    reference, echo = np.tile(scene.reference, 2), np.pad(scene.echo, (0, 20 * rate))
+    echo[: 5 * rate] = np.roll(echo, rate // 40)[: 5 * rate]
+    return reference, echo + np.tile(scene.near, 2)
 
-    The work repeats exactly, so a frame's least time over the runs leaves out other programs.
-    """
-    rows = {}
-    for rate in SLOWEST_MS:
-        scene = standard.make("move", material(folder, 3 if rate == 48_000 else 0))
-        reference, echo = np.tile(scene.reference, 2), np.pad(scene.echo, (0, 20 * rate))
-        echo[: 5 * rate] = np.roll(echo, rate // 40)[: 5 * rate]
-        mic = echo + np.tile(scene.near, 2)
+
+def timing(folder):
+    """The work repeats exactly, so a frame's least time over the runs leaves out other programs."""
+    rows, met = {}, []
+    for rate, call in itertools.product(SLOWEST_MS, ("speech", "double talk", "eventful")):
+        reference, mic = (
+            eventful(folder, rate) if call == "eventful" else signals(rate, 1, call, 60)
+        )
         played, heard = (
             np.round(each * 32767).astype(np.int16).reshape(-1, rate // 100)
             for each in (reference, mic)
         )
         runs = np.array([frame_times(played, heard, rate) for _ in range(3)])
-        started = time.perf_counter()
-        aec3.process(reference, mic, rate)
-        peer_ms = 1000 * (time.perf_counter() - started) / len(heard)
-        least = runs.min(axis=0)
-        rows[rate] = np.round([least.max(), runs.max(), least.mean(), peer_ms], 3)
-    show("ms for a frame of 10 ms", ["slowest", "in any run", "mean", "AEC3's mean"], rows)
-    return [rows[rate][0] < most for rate, most in SLOWEST_MS.items()]
+        peer_s = min(timed(aec3.process, reference, mic.ravel(), rate)[0] for _ in range(3))
+        slowest, mean, peer = (
+            runs.min(axis=0).max(),
+            runs.mean(axis=1).min(),
+            1000 * peer_s / len(heard),
+        )
+        times = np.round([slowest, runs.max(), mean, peer], 3)
+        rows[f"{rate // 1000} kHz, {call}"] = [*times, round(mean / peer, 1), int(10 / mean)]
+        met += [slowest < SLOWEST_MS[rate], mean < peer or rate > 16_000]
+    columns = ["slowest", "in any run", "mean", "AEC3's mean", "ratio", "calls a core"]
+    show("ms for a frame of 10 ms", columns, rows)
+    return met
 
 
 PARTS = {

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast, overload
 
 from numba import types
 from numba.core import codegen, compiler, event, registry
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from rtlms.dsp.kernel_cache import KernelCache
@@ -61,6 +62,8 @@ class _Callee(registry.CPUDispatcher):  # type: ignore[misc]
 class Kernel(registry.CPUDispatcher):  # type: ignore[misc]
     """What Python calls. Other kernels call its twin, which has no entry point and no cache."""
 
+    _aliases: frozenset[Any] = frozenset()
+
     @cached_property
     def _callee(self) -> _Callee:
         options = self.targetoptions | {"no_cpython_wrapper": True}
@@ -73,9 +76,11 @@ class Kernel(registry.CPUDispatcher):  # type: ignore[misc]
     def compile(self, sig: Any) -> Any:
         """Read-only arrays get no version of their own, which a stream might have to wait for."""
         plain = tuple(a.copy(readonly=False) if isinstance(a, types.Array) else a for a in sig)
-        entry = super().compile(plain)
-        if plain != tuple(sig):
-            self._insert([each._code for each in sig], entry, False)
+        with global_compiler_lock:
+            entry = super().compile(plain)
+            if plain != sig and sig not in self._aliases:
+                self._aliases |= {sig}  # another thread's second entry would be ambiguous
+                self._insert([each._code for each in sig], entry, False)
         return entry
 
 

@@ -87,3 +87,44 @@ def test_an_index_that_names_another_kernels_code_is_not_believed(tmp_path):
     first, second = sorted(tmp_path.glob("__pycache__/*.nbc"))
     second.write_bytes(first.read_bytes())
     assert run(tmp_path, 4) == "compiling 8"
+
+
+MEMBER = """
+from rtlms.dsp.compiled import Compiled, compiled
+from rtlms.dsp.jit import kernel
+
+@compiled
+class Member(Compiled):
+    {}
+
+    @kernel
+    def read(self):
+        return self.value + {}
+"""
+OWNER = """
+from rtlms.dsp.compiled import Compiled, compiled
+from rtlms.dsp.jit import kernel
+from member import Member
+
+@compiled
+class Owner(Compiled):
+    member: Member
+
+    @kernel
+    def read(self):
+        return self.member.read()
+
+(owner := Owner()).member = Member()
+owner.member.value = 10
+print(owner.read())
+"""
+
+
+@pytest.mark.slow
+def test_a_method_compiles_again_when_a_members_code_or_layout_changes(tmp_path):
+    (tmp_path / "owner.py").write_text(OWNER)
+    environment = os.environ | {"NUMBA_CACHE_DIR": ""}
+    for fields, more in ("value: int", 1), ("value: int", 2), ("other: int; value: int", 2):
+        (tmp_path / "member.py").write_text(MEMBER.format(fields, more))
+        command = [sys.executable, "-B", tmp_path / "owner.py"]
+        assert int(subprocess.check_output(command, env=environment)) == 10 + more

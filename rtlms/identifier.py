@@ -13,7 +13,6 @@ from rtlms.analysis.groups import active_groups
 from rtlms.arrays import Floats
 from rtlms.dsp.decibels import decibels
 from rtlms.errors import UsageError
-from rtlms.filters.registry import create_filter
 from rtlms.findings.audit import AUDIT_CODES, word_audit
 from rtlms.findings.board import Board
 from rtlms.findings.echo import EchoWatch
@@ -216,9 +215,7 @@ def warm_up(settings: Settings | None = None) -> None:
     identifier = Identifier(samplerate, small)
     identifier.process(noise, np.tanh(10 * noise))
     identifier.flush()
-    # That leaves those that follow drift, a move, and a talker who turns out to be echo.
+    # That leaves the kernels for drift, and for a talker who turns out to be echo.
     shifted(noise, 0.5, 1)
-    (adaptive := create_filter(small, samplerate)).process(noise[:2], noise[:2])
-    adaptive.learn_faster(1.0)
     TalkDetector(bands := Bands(samplerate, 65)).correct(np.ones((4, bands.count)))
     _WARM.add(repr(small))

@@ -125,11 +125,20 @@ def _array_type(dtype: np.dtype[Any], dimensions: int) -> Any:
     return types.Array(from_dtype(dtype), dimensions, "C")
 
 
+#: By the type's name. A cached type must not hold its class, which a later version may lack.
+_OWNERS: dict[str, type[Compiled]] = {}
+
+
 class _ObjectType(types.Type):  # type: ignore[misc]
     def __init__(self, owner: type[Compiled], kinds: tuple[Any, ...]) -> None:
-        self.owner, self.fields = owner, dict(zip(owner.__annotations__, kinds, strict=True))
+        self.fields = dict(zip(owner.__annotations__, kinds, strict=True))
         digest = hashlib.sha256(f"{owner.__module__}{self.fields}".encode()).hexdigest()
         super().__init__(f"{owner.__name__}_{digest[:12]}")
+        _OWNERS[self.name] = owner
+
+    @property
+    def owner(self) -> type[Compiled]:
+        return _OWNERS[self.name]
 
 
 _object_type: Any = cache(_ObjectType)

@@ -72,6 +72,7 @@ class GroupCovariance(Compiled):
         self.shares = np.zeros((2, sizes.references * sizes.partitions), np.float32)
         self.information = np.zeros(sizes.references * sizes.partitions)
         self.normalise()
+        self.spread_like_weights()  # they are zero: this only loads it, before a move needs it
 
     @kernel(reorder=True)
     def normalise(self) -> float:

@@ -108,7 +108,7 @@ class Bands:
             self.taps * (np.arange(len(self.taps)) < split), octave, self._rate
         )
         before, after = (
-            np.vdot(each, each).real for each in (early, self._spectrum(octave) - early)
+            np.square(np.abs(each)).sum() for each in (early, self._spectrum(octave) - early)
         )
         return float(before / (len(early) - 1)), float(after / (len(early) - 1))
 

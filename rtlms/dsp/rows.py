@@ -66,6 +66,11 @@ def dot(first: Floats, second: Floats) -> float:
     return result
 
 
+def inner(first: Floats, second: Floats) -> float:
+    """`np.vdot`, for Python to call. BLAS would wake its threads, which then spin for long."""
+    return dot(first.ravel(), second.ravel())
+
+
 @kernel(reorder=True)
 def variance(values: Floats) -> float:
     mean, result = total(values) / len(values), 0.0

@@ -12,6 +12,7 @@ from rtlms.alignment.timebase import Timebase
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.fft import rfft
 from rtlms.dsp.jit import kernel
+from rtlms.dsp.rows import inner
 from rtlms.measurement.measured.groups import reweighted
 from rtlms.measurement.measured.harmonics import harmonics_in
 from rtlms.measurement.measured.information import TINY, Information
@@ -98,8 +99,8 @@ class Fit:
         doubt = 1 + own * self._error
         signal = own * self._variance / doubt
         counts = signal / (1 + signal)
-        excess = np.vdot(counts, gradient**2 / (own * doubt) - 2)
-        return max(float(excess / (np.vdot(counts, signal) + TINY)), self._absent)
+        excess = inner(counts, gradient**2 / (own * doubt) - 2)
+        return max(excess / (inner(counts, signal) + TINY), self._absent)
 
     def converge(self) -> None:
         retimed = False
@@ -185,9 +186,9 @@ class Fit:
         # The exact cost along the step is a parabola.
         echo, pull = self.regressors.echo(step), step / variance
         pull += earlier.information.times(step) if earlier else 0
-        slope = float(np.vdot(step, gradient - mean / variance))
+        slope = inner(step, gradient - mean / variance)
         curvature = _weighted_energy(echo.ravel(), self._weights.ravel()) / self._grid.hop
-        length = float(slope / (curvature + np.vdot(step, pull) + TINY))
+        length = slope / (curvature + inner(step, pull) + TINY)
         self._mean, self._error = mean + length * step, equations.error
         echo.view(np.float32)[:] *= length
         self._residual -= echo

@@ -101,6 +101,6 @@ def hidden_talker(
     expected = usual[:, voice] + DISTORTION * harmonics + RINGING_SHARE * ringing
     excess = np.maximum(around(residual[:, voice], 1, 2) - OUTLIER * expected, 0)
     talking = np.mean(excess > 0, axis=1) > TALKER_SHARE
-    level = talking * excess.sum(axis=1) / ((1 - leverage[:, voice]) @ shape[voice] + 1e-9)
+    level = talking * excess.sum(axis=1) / (np.vecdot(1 - leverage[:, voice], shape[voice]) + 1e-9)
     most = PEAKINESS * around(level, 0, SYLLABLE)[:, None] * shape
     return np.asarray(np.minimum(most, CREST * heard))

@@ -8,6 +8,7 @@ import numpy as np
 
 from rtlms.alignment.timebase import Timebase, overlay, shifted
 from rtlms.dsp.mdct import mdct
+from rtlms.dsp.rows import inner
 from rtlms.measurement.measured.fit import Fit
 from rtlms.measurement.measured.grid import Grid
 from rtlms.measurement.measured.noise import around
@@ -138,4 +139,4 @@ def _finished(fit: Fit) -> Posterior | None:
     fit.converge()
     posterior = fit.posterior()
     assert posterior.evidence is not None
-    return posterior if np.vdot(posterior.mean, posterior.evidence.target) > LEAST_ECHO else None
+    return posterior if inner(posterior.mean, posterior.evidence.target) > LEAST_ECHO else None

@@ -7,6 +7,7 @@ import numpy as np
 from rtlms.arrays import Floats
 from rtlms.dsp.fft import irfft, rfft
 from rtlms.dsp.mdct import imdct, mdct
+from rtlms.dsp.rows import inner
 from rtlms.measurement.measured.information import LOADING, Information, mixed
 
 #: Conjugate gradients stop after so many steps, when the gradient has fallen to that share, or when
@@ -37,17 +38,17 @@ class NormalEquations:
         information, precondition = self._information, self._preconditioner()
         step, left = np.zeros_like(gradient), gradient.copy()
         direction = precondition(left)
-        size = float(np.vdot(left, direction))
+        size = inner(left, direction)
         enough = max(TOLERANCE * size, NOISE_SHARE * float(self.known.sum()))
         for _ in range(STEPS):
             if size <= enough:
                 break
             product = information.times(direction) + direction / self._variance
-            if (curvature := float(np.vdot(direction, product))) <= 0:
+            if (curvature := inner(direction, product)) <= 0:
                 break
             step += size / curvature * direction
             left -= size / curvature * product
-            size, before = float(np.vdot(left, ideal := precondition(left))), size
+            size, before = inner(left, ideal := precondition(left)), size
             direction = ideal + size / before * direction
         return step, left
 

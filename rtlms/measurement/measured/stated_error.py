@@ -68,7 +68,10 @@ class StatedError:
         grid, (paths, groups, bands) = self._grid, self._by_group.shape
         limits = np.outer((0.5**0.5, 2**0.5), OCTAVES_HZ) / (grid.samplerate / 2)
         overlaps = np.diff(np.clip(np.linspace(0, 1, bands + 1)[:, None], *limits), axis=0)
-        sums = np.pad(np.cumsum(self._by_group @ overlaps, axis=1), ((0, 0), (1, 0), (0, 0)))
+        by_octave = np.vecdot(
+            self._by_group[:, :, None], overlaps.T.copy()
+        )  # `@` would use threads
+        sums = np.pad(np.cumsum(by_octave, axis=1), ((0, 0), (1, 0), (0, 0)))
         step, starts = ERROR_CELL_S * grid.samplerate, np.array(windows) - min(windows)
         cells = np.arange(np.ceil((starts.max() + grid.least_taps) / step) + 1) * step
         total = np.zeros((paths // len(windows), len(OCTAVES_HZ), len(cells) - 1), np.float32)

@@ -107,7 +107,7 @@ class Weighting:
         talk = np.pad(self._talker.max(axis=1), (0, grid.lags))
         clean = np.convolve(talk, np.ones(grid.lags + 1), "valid") == 0
         parts = np.minimum(heard, self._talker), heard, played * clean[:, None], played
-        return np.array([kept @ each for each in parts], float)
+        return np.array([np.einsum("t,tf->f", kept, each) for each in parts], float)
 
     def _quiet_floor(self, regressors: Regressors, power: Floats, any_path: Floats) -> Floats:
         """From before and after a sweep passes: while it rings, a faint tail looks like noise."""

@@ -28,9 +28,6 @@ class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]
     Numba would optimise it and make machine code of it again at each level of calls.
     """
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
     def _optimize_final_module(self) -> None:
         """Left to the caller."""
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from rtlms.dsp.buffer import SampleBuffer
 from rtlms.dsp.decibels import decibels
+from rtlms.dsp.fir import convolve
 from rtlms.dsp.smoothing import Cadence, track_floor
 from rtlms.dsp.stft import overlap_add, stft
 
@@ -45,3 +46,17 @@ def test_silence_has_a_finite_level():
     assert (
         decibels(np.array([100.0, 0.0])).tolist() == [decibels(100.0), decibels(0.0)] == [20, -200]
     )
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(*(st.integers(1, most) for most in (3, 2, 2, 70, 90)))
+def test_convolution_is_numpys_for_a_stack_of_references(count, mics, references, taps, frames):
+    rng = np.random.default_rng(taps)
+    stack = rng.normal(size=(count, references, taps - 1 + frames))
+    weights = rng.normal(size=(mics, references, taps))
+    expected = [
+        sum(np.convolve(x, w, "valid") for x, w in zip(signals, paths, strict=True))
+        for signals in stack
+        for paths in weights
+    ]
+    np.testing.assert_allclose(convolve(stack, weights), expected, atol=1e-4)

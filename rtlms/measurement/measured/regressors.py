@@ -3,55 +3,12 @@
 import numpy as np
 
 from rtlms.arrays import Floats, Spectrum
-from rtlms.dsp.fft import TOGETHER, add_correlation, forward, inverse, irfft, rfft
-from rtlms.dsp.fft_sizes import even_size
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.mdct import imdct, mdct
-from rtlms.dsp.rows import clear, copy
+from rtlms.dsp.rows import clear
 from rtlms.measurement.measured.grid import GROUPS_A_HOP, Grid
 from rtlms.measurement.measured.information import Information, autocorrelation
-
-#: Overlap-save blocks are so many times the path.
-BLOCK_FACTOR = 3
-
-
-@kernel
-def _transform(signal: Floats, step: int, lead: int, frames: Floats, out: Spectrum) -> None:
-    """Blocks that begin each `step`, behind `lead` zeros."""
-    for first in range(0, len(out), len(frames)):
-        count = min(len(frames), len(out) - first)
-        clear(frames)
-        for j in range(count):
-            copy(signal[(first + j) * step :], frames[j, lead:])
-        forward(frames[:count], out[first : first + count])
-
-
-@kernel
-def _convolve(
-    blocks: Spectrum, response: Spectrum, step: int, spectra: Spectrum, frames: Floats, out: Floats
-) -> None:
-    """`response` is the conjugate of the path's spectrum."""
-    for first in range(0, blocks.shape[1], len(frames)):
-        count = min(len(frames), blocks.shape[1] - first)
-        clear(spectra)
-        for ref in range(len(blocks)):
-            for j in range(count):
-                add_correlation(blocks[ref, first + j], response[ref], spectra[j])
-        inverse(spectra[:count], frames[:count])
-        for j in range(count):
-            copy(frames[j, -step:], out[(first + j) * step :])
-
-
-@kernel
-def _correlate(
-    blocks: Spectrum, signal: Floats, step: int, spectra: Spectrum, frames: Floats, out: Spectrum
-) -> None:
-    for first in range(0, blocks.shape[1], len(frames)):
-        count = min(len(frames), blocks.shape[1] - first)
-        _transform(signal[first * step :], step, frames.shape[1] - step, frames, spectra[:count])
-        for ref in range(len(blocks)):
-            for j in range(count):
-                add_correlation(spectra[j], blocks[ref, first + j], out[ref])
+from rtlms.measurement.measured.overlap_save import OverlapSave
 
 
 @kernel(reorder=True)
@@ -100,18 +57,11 @@ class Regressors:
     """`reference` is (references, taps + frames), and starts `taps` before the microphone."""
 
     def __init__(self, grid: Grid, reference: Floats) -> None:
-        self.grid, self.reference, taps = grid, reference, grid.taps
-        self._frames, self._size = reference.shape[1] - taps, even_size(BLOCK_FACTOR * taps)
-        self._step, bins = self._size - taps, self._size // 2 + 1
-        count = -(-self._frames // self._step)
-        rows = min(count, TOGETHER)
-        self._room = np.empty((rows, bins), np.complex64), np.empty((rows, self._size), np.float32)
-        self._blocks = np.empty((len(reference), count, bins), np.complex64)
-        for signal, blocks in zip(reference, self._blocks, strict=True):
-            _transform(signal, self._step, 0, self._room[1], blocks)
+        self.grid, self.reference = grid, reference
+        self._blocks = OverlapSave(reference, grid.taps)
         self._cells = grid.cells(reference)
-        self._gains = (power := grid.power(self._cells))[0]
-        self._played = grid.coarse(power)
+        self._played = grid.coarse(power := grid.power(self._cells))
+        self._gains = power[0]  # only its memory is wanted
 
     @property
     def power(self) -> Floats:
@@ -120,16 +70,12 @@ class Regressors:
 
     def echo(self, path: Floats) -> Spectrum:
         """The cells of X w, from the MDCT of w."""
-        response = rfft(imdct(path).astype(np.float32), self._size).conj()
-        echo = np.empty(self._frames, np.float32)
-        _convolve(self._blocks, response, self._step, *self._room, echo)
-        return self.grid.cells(echo)
+        return self.grid.cells(self._blocks.convolve(imdct(path)))
 
     def correlate(self, cells: Spectrum, weights: Floats | None = None) -> Floats:
         """The MDCT of X' e, from the cells of e and any weights on them."""
-        signal, products = self.grid.signal(cells[None], weights)[0], 0 * self._blocks[:, 0]
-        _correlate(self._blocks, signal, self._step, *self._room, products)
-        return mdct(irfft(products)[:, : self.grid.taps], self.grid.group)
+        signal = self.grid.signal(cells[None], weights)[0]
+        return mdct(self._blocks.correlate(signal), self.grid.group)
 
     def echo_power(self, variance: Floats, out: Floats | None = None) -> Floats:
         """The expected power in each cell of the echo of a path whose MDCT has this variance."""

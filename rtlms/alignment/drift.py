@@ -54,10 +54,8 @@ def measure_drift(reference: Floats, mic: Floats, samplerate: int) -> Work[Slope
     apart, across = hop * np.arange(MIN_FRAME_GAP, count), next_fast_len(2 * count)
 
     def phases(signal: Floats) -> Work[Spectrum]:
-        cells, sizes = (
-            np.empty((count, hop + 1), np.complex64),
-            np.empty((count, hop + 1), np.float32),
-        )
+        cells = np.empty((count, hop + 1), np.complex64)
+        sizes = np.empty((count, hop + 1), np.float32)
         for rows in pieces(count, hop):
             yield 3 * cells[rows].size
             cells[rows] = stft(signal[rows.start * hop : (rows.stop + 1) * hop], window)

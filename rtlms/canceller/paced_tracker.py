@@ -15,7 +15,7 @@ from rtlms.dsp.buffer import SampleBuffer
 from rtlms.dsp.work import Work
 from rtlms.settings import INTERVALS_A_SECOND, MAX_DELAY_MS, Settings
 from rtlms.tracking.aligned_filter import Bookmark
-from rtlms.tracking.interval import INTERVAL, STEPS_A_SECOND, Interval, Predictor
+from rtlms.tracking.interval import INTERVAL, STEPS_A_SECOND, Interval, Predictor, step_start
 from rtlms.tracking.tracker import Tracker
 
 #: A hop's work is so much for each of its frames, as `Work` counts it, and at least that much,
@@ -76,7 +76,7 @@ class PacedTracker:
         """Yields a cost of zero while it waits for sound."""
         steps = played = 0
         while True:
-            start, stop = self._mic.start, (steps + 1) * self._rate // STEPS_A_SECOND
+            start, stop = self._mic.start, step_start(steps + 1, self._rate)
             if stop > min(self._mic.stop, self._playback.stop):
                 yield 0
                 continue

@@ -45,19 +45,13 @@ class ReferenceSpectra(Compiled):
 
     def __init__(self, playback: Playback, settings: Settings, window: Floats, hop: int) -> None:
         self._playback, self._window, self._hop = playback, window, hop
-        reach_ms, bins = (
-            max(MAX_DELAY_MS, settings.delay_ms or 0) + 2 * settings.tail_ms + 500,
-            len(window) // 2 + 1,
-        )
+        reach_ms = max(MAX_DELAY_MS, settings.delay_ms or 0) + 2 * settings.tail_ms + 500
+        bins = len(window) // 2 + 1
         self._ring = np.zeros((playback.channels, HOP.count(reach_ms / 1000), bins), np.float32)
-        self._spectra, self._room = (
-            np.zeros((playback.channels, bins), np.complex64),
-            np.zeros(bins, np.float32),
-        )
-        self._misalignment, (self._arrivals, self._firsts) = (
-            np.zeros(bins),
-            np.zeros((2, MAX_ECHOES)),
-        )
+        self._spectra = np.zeros((playback.channels, bins), np.complex64)
+        self._room = np.zeros(bins, np.float32)
+        self._misalignment = np.zeros(bins)
+        self._arrivals, self._firsts = np.zeros((2, MAX_ECHOES))
         # The groups go on past the tail, to whole vectors.
         lags = HOP.count(2 * settings.tail_ms / 1000 + 0.1)
         self._shares = np.zeros((MAX_ECHOES * playback.channels, lags))
@@ -121,10 +115,8 @@ class ReferenceSpectra(Compiled):
         forward(frames, self._spectra)
         self._known += 1
         for channel in range(len(frames)):
-            spectrum, power = (
-                self._spectra[channel],
-                self._ring[channel, self._known % self._ring.shape[1]],
-            )
+            spectrum = self._spectra[channel]
+            power = self._ring[channel, self._known % self._ring.shape[1]]
             for k in range(len(power)):
                 power[k] = spectrum[k].real ** 2 + spectrum[k].imag ** 2
 

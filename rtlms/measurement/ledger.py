@@ -79,10 +79,8 @@ def _seconds(entries: Floats, size: int, alone: Floats, out: Floats) -> None:
         heard = left = 0.0
         for row in range(first, first + size):
             heard, left = heard + alone[row, _MIC], left + alone[row, _RESIDUAL]
-        out[0, first], out[1, first] = (
-            alone[first, _TIME] - INTERVAL_S,
-            alone[first + size - 1, _TIME],
-        )
+        out[0, first] = alone[first, _TIME] - INTERVAL_S
+        out[1, first] = alone[first + size - 1, _TIME]
         out[2, first] = heard / max(left, LEAST_RESIDUAL * heard)
 
 
@@ -98,11 +96,9 @@ class Ledger:
         if self._rows == len(self._open):
             self._open = np.pad(self._open, ((0, SETTLED), (0, 0)))
         self._open[self._rows] = entry
-        self._rows, self._alone, self._totals = (
-            self._rows + 1,
-            self._alone + bool(entry.alone),
-            None,
-        )
+        self._rows += 1
+        self._alone += bool(entry.alone)
+        self._totals = None
         if self._alone >= SETTLED or self._rows >= 10 * SETTLED:
             self._closed, entries = self.totals, self._open[: self._rows]
             self._open = entries[entries[:, _ALONE] > 0][1 - SECOND :].copy()

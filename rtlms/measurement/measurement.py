@@ -106,10 +106,8 @@ class Measurement:
         else:
             for mic in self.mics:
                 mic.finish(now)
-        held, absent = (
-            [mic.path.held for mic in self.mics],
-            [mic.presence.absent for mic in self.mics],
-        )
+        held = [mic.path.held for mic in self.mics]
+        absent = [mic.presence.absent for mic in self.mics]
         self._gathering.add(now, held, absent, self.identical_references)
         if not self.swept:
             self._judge_order(now)

@@ -119,11 +119,9 @@ class TalkDetector(Compiled):
     _room: Floats
 
     def __init__(self, bands: Bands) -> None:
-        self._voice_start, self._voice_stop, count = (
-            bands.voice.start,
-            bands.voice.stop,
-            bands.count,
-        )
+        self._voice_start = bands.voice.start
+        self._voice_stop = bands.voice.stop
+        count = bands.count
         self.background, self._quiet = Background(count), PAUSE + 1
         self._seen, self._terms, self._room = (np.zeros((rows, count)) for rows in (4, 3, 2))
         self._references, self._played = np.zeros((OLDER + 1, count)), np.full(NOISE_SPAN, np.inf)
@@ -148,12 +146,10 @@ class TalkDetector(Compiled):
     def _update(
         self, bands: Floats, power: float, fresh: bool, changing: bool
     ) -> tuple[bool, bool, float, bool, float, bool, float, float]:
-        echo, mic, residual, background = (
-            bands[ESTIMATE],
-            bands[MIC],
-            self._seen[3],
-            self.background,
-        )
+        echo = bands[ESTIMATE]
+        mic = bands[MIC]
+        residual = self._seen[3]
+        background = self.background
         for b in range(len(mic)):
             residual[b] = min(bands[RESIDUAL, b], 2 * mic[b])  # a talker is in the microphone too
         steady = self._track_inputs(bands[REFERENCE])

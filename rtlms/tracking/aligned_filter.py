@@ -15,7 +15,7 @@ from rtlms.filters.base import Checkpoint, DivergenceError
 from rtlms.filters.registry import create_filter
 from rtlms.settings import INTERVALS_A_SECOND, Settings
 from rtlms.tracking.channels import Channels
-from rtlms.tracking.interval import STEPS_A_SECOND, Estimate, Predictor
+from rtlms.tracking.interval import STEPS_A_SECOND, Estimate, Predictor, step_start
 
 #: The lead-in before the first arrival, and the most of the tail that it may take.
 LEAD_IN_S, LEAD_IN_SHARE = 0.012, 0.125
@@ -272,12 +272,11 @@ class AlignedFilter:
             whole and self._filter.block_invariant
         ):
             steps = range(start * STEPS_A_SECOND // rate + 1, stop * STEPS_A_SECOND // rate + 1)
-            cuts.update([step * rate // STEPS_A_SECOND for step in steps])
+            cuts.update([step_start(step, rate) for step in steps])
         for first, last in pairwise(sorted([at for at in cuts if start <= at <= stop])):
             self._seen.append(reference := self.read_reference(first, last))
-            block, unusable = mic[:, first - start : last - start], frozen
-            if spans:
-                unusable |= any(a <= first < b for a, b in spans)
+            block = mic[:, first - start : last - start]
+            unusable = frozen or any(a <= first < b for a, b in spans)
             if not whole:
                 unusable |= not (there := present[:, first - start : last - start]).any()
                 self._conceal(block, there, first)

@@ -78,8 +78,6 @@ class Channels:
 
     def take_bad(self, stop: int) -> list[BadSamples]:
         """The bad samples before `stop` that have not been asked for yet."""
-        if not self._bad:
-            return []
         due = [each for each in self._bad if each.frame < stop]
         del self._bad[: len(due)]
         return due
@@ -91,10 +89,8 @@ class Channels:
         return self._meter.clips[:clipping].tolist() if clipping else []
 
     def close_interval(self, frames: int) -> None:
-        levels, self._dc = (
-            np.empty((self.count, 4)),
-            np.empty_like(self._dc),
-        )  # excerpts keep theirs
+        levels = np.empty((self.count, 4))
+        self._dc = np.empty_like(self._dc)  # excerpts keep theirs
         self._meter.close_interval(frames, levels, self._dc)
         self.levels = tuple([Levels(a, b, c > 0, d) for a, b, c, d in levels.tolist()])
         self.power = sum([each.power for each in self.levels])

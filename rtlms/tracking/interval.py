@@ -9,6 +9,7 @@ from rtlms.alignment.agreement import Agreement
 from rtlms.alignment.timebase import Timebase
 from rtlms.arrays import Floats, Spectrum
 from rtlms.dsp.buffer import Excerpt
+from rtlms.dsp.jit import inlined
 from rtlms.dsp.smoothing import Cadence
 from rtlms.filters.base import Uncertainty
 from rtlms.settings import INTERVAL_S, INTERVALS_A_SECOND, Settings
@@ -19,6 +20,18 @@ INTERVAL_STEPS = 4
 STEPS_A_SECOND = INTERVAL_STEPS * INTERVALS_A_SECOND
 #: The audio that is kept for searching and catching up, and that each record can read.
 BUFFER_S = 8.0
+
+
+@inlined
+def step_start(step: int, samplerate: int) -> int:
+    """The first frame of a step. Steps differ by a frame where the rate does not divide."""
+    return step * samplerate // STEPS_A_SECOND
+
+
+@inlined
+def step_at(frame: int, samplerate: int) -> int:
+    """The step that holds a frame, and so the number of whole steps before it."""
+    return ((frame + 1) * STEPS_A_SECOND - 1) // samplerate
 
 
 class Levels(NamedTuple):

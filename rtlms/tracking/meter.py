@@ -7,7 +7,7 @@ from rtlms.arrays import Floats
 from rtlms.dsp.compiled import Compiled, compiled
 from rtlms.dsp.jit import kernel
 from rtlms.dsp.rows import count, dot, extremes, total
-from rtlms.tracking.interval import INTERVAL, INTERVAL_STEPS, STEPS_A_SECOND
+from rtlms.tracking.interval import INTERVAL, INTERVAL_STEPS, step_at, step_start
 
 #: The DC offset is the mean over about so long. It counts once it stands this many
 #: standard errors from zero, since subtracting a mean that is only chance would distort the signal.
@@ -81,10 +81,8 @@ class Meter(Compiled):
 
     def __init__(self, channels: int, samplerate: int) -> None:
         self._rate, self._least_run = samplerate, missing_run(samplerate)
-        self.clips, self._runs = (
-            np.zeros((INTERVAL_STEPS, 2), np.int64),
-            np.zeros(channels, np.int64),
-        )
+        self.clips = np.zeros((INTERVAL_STEPS, 2), np.int64)
+        self._runs = np.zeros(channels, np.int64)
         self._totals = np.tile([0, 0, 0, -np.inf, np.inf, 0], (channels, 1))
         self._extremes, self._means = np.zeros((2, channels, 2))
 
@@ -98,8 +96,8 @@ class Meter(Compiled):
         """
         first, clipping = start, 0
         while first < stop:
-            step = ((first + 1) * STEPS_A_SECOND - 1) // self._rate
-            last, clips = min((step + 1) * self._rate // STEPS_A_SECOND, stop), False
+            step = step_at(first, self._rate)
+            last, clips = min(step_start(step + 1, self._rate), stop), False
             for channel in range(len(samples)):
                 block = samples[channel, at + first - start : at + last - start]
                 there = present[channel, to + first - start : to + last - start]

@@ -22,10 +22,11 @@ from rtlms.tracking.interval import (
     BUFFER_S,
     INTERVAL,
     INTERVAL_STEPS,
-    STEPS_A_SECOND,
     Estimate,
     Interval,
     Predictor,
+    step_at,
+    step_start,
 )
 from rtlms.tracking.scoring import Scorer
 from rtlms.tracking.steering import Steering
@@ -168,11 +169,11 @@ class Tracker:
         pieces: list[Floats] = []
         while True:
             ready = self.received - (0 if finishing else a.hold)
-            steps = ((ready + 1) * STEPS_A_SECOND - 1) // self._rate
+            steps = step_at(ready, self._rate)
             steps = min(steps, (self._steps // INTERVAL_STEPS + 1) * INTERVAL_STEPS)
             if steps <= self._steps:
                 return pieces
-            self._steps, stop = steps, steps * self._rate // STEPS_A_SECOND
+            self._steps, stop = steps, step_start(steps, self._rate)
             self._reference.measure(a.now, stop)
             for span in self._mic.measure(a.now, stop):
                 if self._steering.age > KNOWN_AGE:

@@ -156,7 +156,8 @@ def test_the_ledger_sums_as_a_plain_loop_does_in_flat_memory(count, seed):
     assert ledger.totals.sums.alone == len(counted)
     worst = max(counted[n : n + 10].mean() for n in range(len(counted) - 9))
     assert ledger.totals.worst.erle_db == pytest.approx(10 * np.log10(1e4 / worst), abs=0.3)
-    assert len(ledger._open) < 700
+    assert ledger._rows < 450
+    assert len(ledger._open) < 700  # with its spare rows
 
 
 def test_the_echo_before_the_first_lock_is_no_near_end():

@@ -75,6 +75,13 @@ def test_float64_agrees_with_float32():
     assert errors[0] < -40
 
 
+def test_a_frozen_filter_is_a_plain_convolution():
+    found = RoomVPGRZA(1200, weights=room())
+    found.freeze()
+    residual = found.process(speech(1), noise(1))
+    np.testing.assert_allclose(residual, noise(1) - echo_of(speech(1), delay_ms=0), atol=1e-6)
+
+
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.integers(1, 1400), st.integers(1, 2), st.integers(1, 2999), st.integers(0, 99))
 def test_a_frozen_filter_is_a_plain_convolution_with_its_latest_weights(taps, refs, cut, seed):
